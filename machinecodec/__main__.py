@@ -1,0 +1,7 @@
+"""For `torchrun -m machinecodec ...`."""
+
+import sys
+
+from .cli import main
+
+sys.exit(main())

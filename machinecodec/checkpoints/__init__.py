@@ -1,0 +1,1 @@
+"""Reading and writing weights, importing published ones, and the shipped weights."""

@@ -1,0 +1,174 @@
+"""The commands' messages. Each imports its code when it runs, so light commands stay quick."""
+
+from __future__ import annotations
+
+import json
+import logging
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+from . import ranks
+from .arguments import UsageError, build_parser
+from .checkpoints import shipped
+from .codecs import mci
+from .errors import MachineCodecError
+from .files import refuse_existing
+
+if TYPE_CHECKING:
+    from .codecs.folders import Outcome
+    from .codecs.jobs import Job
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    logging.basicConfig(format="machinecodec: %(message)s")
+    warnings.filterwarnings("ignore", message=".*torch.jit.script")  # from CompressAI's imports
+    warnings.filterwarnings("ignore", message=".*decompression bomb")  # limits.py decides
+    try:
+        args = build_parser().parse_args(argv)
+        with _Bars() as args.progress:
+            return globals()["_" + args.command.replace("-", "_")](args) or 0
+    except (MachineCodecError, OSError) as error:
+        _complain(str(error))
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        _complain("interrupted")
+        return 130
+
+
+def _complain(message: str) -> None:
+    print(f"machinecodec: {message}", file=sys.stderr)
+
+
+def _answer(args: Namespace, document: Any, text: str) -> None:
+    if ranks.is_first():
+        print(json.dumps(document, indent=1) if getattr(args, "json", False) else text)
+
+
+class _Bars:
+    """A `Progress` on stderr. A log file gets a line every half minute."""
+
+    def __init__(self) -> None:
+        self._bar: Any = None
+
+    def __call__(self, label: str, done: float, total: float, note: str = "") -> None:
+        if not ranks.is_first():
+            return
+        if self._bar is None or self._bar.desc != label:
+            from tqdm import tqdm
+
+            self.close()
+            self._bar = tqdm(
+                desc=label,
+                total=total,
+                initial=done,
+                delay=2,
+                miniters=0,
+                mininterval=0.2 if sys.stderr.isatty() else 30,
+                bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}",
+            )
+        self._bar.set_postfix_str(note, refresh=False)
+        self._bar.update(done - self._bar.n)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def __enter__(self) -> _Bars:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _jobs(args: Namespace, suffixes: frozenset[str], target_suffix: str) -> Sequence[Job]:
+    from .codecs.jobs import plan
+
+    jobs = plan(args.inputs, args.out, suffixes, target_suffix)
+    if len(jobs) == 1 and not args.resume:
+        refuse_existing(jobs[0].target, args.force)
+    return [job for job in ranks.share(jobs) if not (args.resume and job.target.exists())]
+
+
+def _tell(args: Namespace, outcomes: Iterator[Outcome], count: int) -> int:
+    rows: list[dict[str, Any]] = []
+    for outcome in outcomes:
+        row = {"input": str(outcome.job.source), "output": str(outcome.job.target)}
+        if outcome.file is None:
+            _complain(str(outcome.error))
+        rows.append(row | (outcome.file.summary() if outcome.file else {"error": outcome.error}))
+        args.progress(args.command, len(rows), count)
+    rows = sorted((row for own in ranks.gather(rows) for row in own), key=lambda row: row["input"])
+    done = [row for row in rows if "error" not in row]
+    text = f"{len(done)} of {len(rows)} files done"
+    if len(rows) == len(done) == 1:
+        text = "{output}: {width}x{height}, {bytes} bytes as .mci, {bpp:.4f} bpp".format(**done[0])
+    elif done:
+        size, bpp = sum(row["bytes"] for row in done), sum(row["bpp"] for row in done) / len(done)
+        text += f": {size} bytes as .mci, {bpp:.4f} bpp on average"
+    _answer(args, rows, text)
+    return int(len(done) < len(rows))
+
+
+def _compress(args: Namespace) -> int:
+    from .pictures import SUFFIXES
+
+    jobs = _jobs(args, SUFFIXES, mci.SUFFIX)
+    from .codecs.folders import compress_files
+    from .codecs.learned import load_codec
+
+    codec = load_codec(args.model, args.device)
+    return _tell(args, compress_files(jobs, codec, args.quality, args.bpp, args.force), len(jobs))
+
+
+def _decompress(args: Namespace) -> int:
+    jobs = _jobs(args, frozenset([mci.SUFFIX]), ".png")
+    from .codecs.folders import decompress_files
+    from .codecs.learned import load_codec
+
+    codec = load_codec(args.model, args.device) if args.model else None
+    return _tell(args, decompress_files(jobs, codec, args.device, args.force), len(jobs))
+
+
+def _info(args: Namespace) -> None:
+    file = mci.read_mci(args.file)
+    path = shipped.codec_with_fingerprint(file.fingerprint)
+    facts = file.summary() | {"model": shipped.codec_name(path) if path else None}
+    shown = facts | {"bpp": f"{facts['bpp']:.4f}", "model": facts["model"] or "not a shipped one"}
+    _answer(args, facts, "\n".join(f"{key:<12}{value}" for key, value in shown.items()))
+
+
+def _import_checkpoint(args: Namespace) -> None:
+    refuse_existing(args.out, args.force)
+    from .checkpoints.published import import_checkpoint
+
+    checkpoint = import_checkpoint(args.file)
+    checkpoint.write(args.out)
+    print(f"{args.out}: {checkpoint.card.architecture}, {checkpoint.card.fingerprint[:6]}")
+
+
+def _train_codec(args: Namespace) -> None:
+    from .codecs.training.settings import Settings
+
+    args.images = tuple(args.images)
+    settings = Settings(**{field.name: getattr(args, field.name) for field in fields(Settings)})
+    from .codecs.training.trainer import train_codec
+
+    model = train_codec(
+        settings, args.out, resume=args.resume, device=args.device, progress=args.progress
+    )
+    _answer(args, None, str(model))
+
+
+def _list(args: Namespace) -> None:
+    from .catalogue import catalogue
+
+    sections = catalogue()
+    text = "\n\n".join(
+        "\n".join([f"{title}:", *(f"  {name:<24}{about}" for name, about in entries.items())])
+        for title, entries in sections.items()
+    )
+    _answer(args, sections, text)

@@ -1,0 +1,181 @@
+"""Pictures to `.mci` files and back, with an MLIC++ checkpoint."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor
+
+from ..checkpoints import shipped
+from ..checkpoints.store import Checkpoint, load_learned
+from ..errors import FormatError, MachineCodecError, ModelError
+from ..pictures import as_shown
+from ..tensors import channels_last, choose_device, full_precision, to_image, to_tensor
+from .alpha import decode_alpha, encode_alpha
+from .base import Codec
+from .mci import MciFile
+from .mlic.architectures import build_network
+from .mlic.latent_coder import LatentCoder
+from .mlic.network import LATENT_STRIDE, Network
+from .quality import MIDDLE, STEPS_PER_UNIT, best_within
+
+
+def load_codec(
+    model: str | Path | None = None, device: str | torch.device | None = None
+) -> LearnedCodec:
+    """A shipped model by name (the default one if None), a checkpoint file, or a run's folder."""
+    path = shipped.locate_codec(shipped.DEFAULT_CODEC if model is None else model)
+    return LearnedCodec(Checkpoint.read(path, "codec"), shipped.codec_name(path), device)
+
+
+@cache
+def shipped_codec(path: Path, device: str | None = None) -> LearnedCodec:
+    """Shipped files never change, so each is loaded once."""
+    return load_codec(path, device)
+
+
+def codec_for(file: MciFile, device: str | None = None) -> LearnedCodec:
+    if (path := shipped.codec_with_fingerprint(file.fingerprint)) is None:
+        raise ModelError(
+            f"the file was made with model {file.fingerprint}, which is not a shipped one; "
+            "give its checkpoint with --model, or to load_codec"
+        )
+    return shipped_codec(path, device)
+
+
+def decompress(data: bytes) -> Image.Image:
+    """Decodes a file of any shipped model, found by the file's fingerprint."""
+    return codec_for(MciFile.parse(data)).decompress(data)
+
+
+def _load_network(checkpoint: Checkpoint) -> Network:
+    with torch.random.fork_rng(devices=[]):  # loading must not move the caller's random numbers
+        network = build_network(checkpoint.card.architecture)
+    load_learned(network, checkpoint.part("network."), "the checkpoint")
+    return channels_last(network).eval().requires_grad_(False)
+
+
+class LearnedCodec(Codec):
+    """The transforms run on `device`. Files decode alike wherever they were made."""
+
+    def __init__(
+        self, checkpoint: Checkpoint, name: str, device: str | torch.device | None = None
+    ) -> None:
+        assert checkpoint.card.qualities is not None
+        self.name = name
+        self.card = checkpoint.card
+        self.identity = checkpoint.card.fingerprint
+        self.lowest, self.highest = checkpoint.card.qualities
+        halves = range(math.ceil(2 * self.lowest), math.floor(2 * self.highest) + 1)
+        self.curve_qualities = [half / 2 for half in halves] or [self.lowest]
+        self.device = choose_device(device)
+        self._network = _load_network(checkpoint).to(self.device)
+        self._latents = LatentCoder(self._network, checkpoint)
+
+    def compress(
+        self, image: Image.Image, quality: float | None = None, *, bpp: float | None = None
+    ) -> bytes:
+        """The `.mci` file at `quality`, or at the best quality that takes at most `bpp`."""
+        if bpp is None:
+            return self.compress_many([image], quality)[0]
+        if quality is not None:
+            raise MachineCodecError("give a quality or a bpp, not both")
+        return self._compress_within(as_shown(image), bpp)
+
+    def decompress(self, data: bytes) -> Image.Image:
+        return self.decompress_many([data])[0]
+
+    def compress_many(
+        self, images: Sequence[Image.Image], quality: float | None = None
+    ) -> list[bytes]:
+        """The same files as from `compress`, sooner if the pictures are small and of one size."""
+        return self._compress([as_shown(image) for image in images], self.checked(quality))
+
+    @torch.inference_mode()
+    def decompress_many(self, files: Sequence[bytes]) -> list[Image.Image]:
+        parsed = [MciFile.parse(data) for data in files]
+        for file in parsed:
+            if not self.identity.startswith(file.fingerprint):
+                raise ModelError(
+                    f"the file was made with model {file.fingerprint}, "
+                    f"but {self.name} is {self.identity[: len(file.fingerprint)]}"
+                )
+            if not self.lowest <= file.quality <= self.highest:
+                raise FormatError("the file's quality is outside its model's range")
+        with full_precision(self.device):
+            latents = self._latents.decode(
+                [file.chunks[file.mode.endswith("A") :] for file in parsed],
+                [self._latent_size(file.width, file.height) for file in parsed],
+                [file.quality for file in parsed],
+            )
+            return [self._synthesise(*pair) for pair in zip(parsed, latents, strict=True)]
+
+    def checked(self, quality: float | None) -> float:
+        """The quality that a file would store for this request."""
+        if quality is None:
+            quality = min(max(MIDDLE, self.lowest), self.highest)
+        if not self.lowest <= quality <= self.highest:
+            offer = f"qualities {self.lowest:g} to {self.highest:g}"
+            if self.lowest == self.highest:
+                offer = f"one rate, quality {self.lowest:g}"
+            raise MachineCodecError(f"{self.name} has {offer}; got {quality:g}")
+        return round(quality * STEPS_PER_UNIT) / STEPS_PER_UNIT
+
+    def _latent_size(self, width: int, height: int) -> tuple[int, int]:
+        multiple = self._network.side_multiple
+        rows, columns = (
+            -(-side // multiple) * multiple // LATENT_STRIDE for side in (height, width)
+        )
+        return rows, max(columns, 2)  # a single position would leave no anchor
+
+    @torch.inference_mode()
+    def _compress(self, images: list[Image.Image], quality: float) -> list[bytes]:
+        with full_precision(self.device):
+            latents = [self._analyse(image, quality) for image in images]
+            streams = self._latents.encode(latents, [quality] * len(images))
+        files = []
+        for image, chunks in zip(images, streams, strict=True):
+            if image.has_transparency_data:
+                chunks.insert(0, encode_alpha(image.getchannel("A")))
+            files.append(
+                MciFile(*image.size, image.mode, quality, self.identity, chunks).to_bytes()
+            )
+        return files
+
+    def _analyse(self, image: Image.Image, quality: float) -> Tensor:
+        rows, columns = self._latent_size(*image.size)
+        x = to_tensor(image if image.mode == "RGB" else image.convert("RGB"), self.device)
+        padding = (0, columns * LATENT_STRIDE - image.width, 0, rows * LATENT_STRIDE - image.height)
+        if any(padding):
+            x = F.pad(x, padding, mode="replicate")
+        return self._network.g_a(x.permute(0, 2, 3, 1), x.new_tensor([quality]), tiled=True)[0]
+
+    def _synthesise(self, file: MciFile, y_hat: Tensor) -> Image.Image:
+        y_hat = y_hat[None].to(self.device)
+        x_hat = self._network.g_s(y_hat, y_hat.new_tensor([file.quality]), tiled=True)
+        image = to_image(x_hat[0, : file.height, : file.width].permute(2, 0, 1))
+        if file.mode.startswith("L"):
+            image = image.convert("L")
+        if file.mode.endswith("A"):
+            image.putalpha(decode_alpha(file.chunks[0], file.width, file.height))
+        return image
+
+    def _compress_within(self, image: Image.Image, bpp: float) -> bytes:
+        if not 0 < bpp < math.inf:
+            raise MachineCodecError(f"bpp must be above 0; got {bpp:g}")
+        pixels = image.width * image.height
+        data = best_within(
+            lambda quality: self._compress([image], quality)[0],
+            bpp * pixels / 8,
+            (self.lowest, self.highest),
+        )
+        if 8 * len(data) > bpp * pixels:
+            least = math.ceil(8e4 * len(data) / pixels) / 1e4
+            raise MachineCodecError(f"{self.name} needs at least {least} bpp for this picture")
+        return data

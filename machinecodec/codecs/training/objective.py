@@ -1,0 +1,59 @@
+"""The loss: bpp + lambda x distortion, with each crop at its own quality."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ...distortions.base import Distortion
+from ...errors import MachineCodecError
+from ..mlic.model import Output
+from ..quality import HIGHEST, LOWEST, MIDDLE, STEPS_PER_UNIT
+
+
+@dataclass(frozen=True)
+class Objective:
+    distortion: Distortion
+    lambdas: tuple[float, float]  # at the lowest and the highest of `qualities`
+    qualities: tuple[float, float]
+
+    @classmethod
+    def create(
+        cls,
+        distortion: Distortion,
+        lambdas: tuple[float, ...] | None,
+        start_qualities: tuple[float, float],
+    ) -> Objective:
+        """`start_qualities` are those that the starting weights were trained for."""
+        usual = distortion.lambdas
+        if (lambdas := lambdas or usual) is None:
+            raise MachineCodecError("this distortion has no lambdas of its own; give --lambda")
+        if lambdas[0] < lambdas[-1]:
+            return cls(distortion, (lambdas[0], lambdas[-1]), (LOWEST, HIGHEST))
+        # One rate: start from the quality that is nearest to it already.
+        quality = float(MIDDLE)
+        if usual is not None:
+            share = math.log(lambdas[0] / usual[0]) / math.log(usual[1] / usual[0])
+            quality = round((LOWEST + (HIGHEST - LOWEST) * share) * STEPS_PER_UNIT) / STEPS_PER_UNIT
+        quality = min(max(quality, start_qualities[0]), start_qualities[1])
+        return cls(distortion, (lambdas[0], lambdas[0]), (quality, quality))
+
+    def draw_qualities(self, count: int) -> Tensor:
+        """Spread evenly over the range, and a little past it so that the ends are trained too."""
+        low, high = self.qualities
+        shares = (torch.arange(count) + torch.rand(count)) / count
+        return low + (high - low) * (1.1 * shares - 0.05).clamp(0, 1)
+
+    def __call__(self, x: Tensor, output: Output, quality: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The batch's loss, bpp and distortion."""
+        bits = [-mass.log2().flatten(1).sum(1) for mass in output["likelihoods"].values()]
+        bpp = torch.stack(bits).sum(0) / (x.shape[2] * x.shape[3])
+        distortion = self.distortion(x, output["x_hat"]).float()
+        low, high = self.lambdas
+        weight = low * (high / low) ** ((quality - LOWEST) / (HIGHEST - LOWEST))
+        # BD-Rate counts relative savings, so the costly high qualities must not drown out the rest.
+        balance = 2 ** ((sum(self.qualities) / 2 - quality) / 2)
+        return (balance * (bpp + weight * distortion)).mean(), bpp.mean(), distortion.mean()

@@ -1,0 +1,58 @@
+"""The model that a run starts from, and the defaults that follow from it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import torch
+
+from ...checkpoints.codec import restore
+from ...checkpoints.shipped import locate_codec
+from ...checkpoints.store import Card, Checkpoint
+from ...errors import MachineCodecError
+from ...tensors import has_fast_bfloat16
+from ..mlic import lite_start
+from ..mlic.architectures import LITE
+from ..mlic.model import MLICPlusPlus
+from ..quality import HIGHEST, LOWEST
+from .settings import DEFAULT_STEPS, FROM_SCRATCH, Settings
+
+
+def starting_model(settings: Settings) -> tuple[MLICPlusPlus, Card]:
+    architecture = settings.architecture or LITE
+    init = settings.init or ("lite-mse" if architecture == LITE else FROM_SCRATCH)
+    if init == FROM_SCRATCH:
+        torch.manual_seed(settings.seed)
+        model = MLICPlusPlus(architecture)
+        if architecture == LITE:
+            lite_start.start(model.network)
+        return model, Card("codec", architecture, (LOWEST, HIGHEST))
+    checkpoint = Checkpoint.read(locate_codec(init), "codec")
+    if settings.architecture not in (None, checkpoint.card.architecture):
+        raise MachineCodecError(f"{init} is a {checkpoint.card.architecture}, not a {architecture}")
+    return restore(checkpoint), checkpoint.card
+
+
+def with_defaults(settings: Settings, start: Card, device: torch.device) -> Settings:
+    lite = start.architecture == LITE
+    optimizer = settings.optimizer or ("soap" if lite else "adam")
+    rate = 1e-4 if optimizer == "adam" else 3e-4 if start.history else 2e-3
+    return replace(
+        settings,
+        architecture=start.architecture,
+        steps=None if settings.minutes else settings.steps or DEFAULT_STEPS,
+        crop=settings.crop or (224 if lite else 256),
+        optimizer=optimizer,
+        learning_rate=settings.learning_rate or rate,
+        precision=settings.precision or ("bfloat16" if has_fast_bfloat16(device) else "float32"),
+    )
+
+
+def crop_sides(crop: int, multiple: int, min_size: int) -> list[int]:
+    """Sides up to 48 below `crop`, so that `lite` meets every remainder of the hyperprior's 64."""
+    smallest = max(min_size, 32)
+    if crop % multiple or crop < smallest:
+        raise MachineCodecError(
+            f"the crop must be a multiple of {multiple} and at least {smallest}; got {crop}"
+        )
+    return [side for side in range(crop, crop - 64, -multiple) if side >= smallest]

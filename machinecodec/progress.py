@@ -1,0 +1,38 @@
+"""How long work tells its caller where it stands. Only the command line prints."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Protocol, TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class Progress(Protocol):
+    def __call__(self, label: str, done: float, total: float, note: str = "") -> None: ...
+
+
+def silent(label: str, done: float, total: float, note: str = "") -> None:
+    """The default `Progress`."""
+
+
+def tracked(items: Sequence[T], label: str, progress: Progress) -> Iterator[T]:
+    for done, item in enumerate(items):
+        progress(label, done, len(items))
+        yield item
+    progress(label, len(items), len(items))
+
+
+def ahead(work: Callable[[T], U], items: Iterable[T], depth: int = 2) -> Iterator[U]:
+    """`map`, with `depth` items at a time being prepared in threads."""
+    with ThreadPoolExecutor(depth) as pool:
+        pending: deque[Future[U]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > depth:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
