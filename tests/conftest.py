@@ -1,0 +1,80 @@
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+import matplotlib.cbook
+import pytest
+from hypothesis import HealthCheck, settings
+from PIL import Image
+
+import machinecodec
+from machinecodec.cli import main
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "tests" / "data" / "formats"
+OTHER_MACHINE = {
+    "OMP_NUM_THREADS": "1",
+    "ONEDNN_MAX_CPU_ISA": "SSE41",
+    "ATEN_CPU_CAPABILITY": "default",
+    "MKL_ENABLE_INSTRUCTIONS": "SSE4_2",
+}
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the data sets in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def photo():
+    """A real 512x600 photo, from matplotlib's sample data."""
+    with Image.open(matplotlib.cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)) as image:
+        return image.convert("RGB")
+
+
+@pytest.fixture(scope="session")
+def small(photo):
+    return photo.resize((80, 96), Image.Resampling.LANCZOS)
+
+
+@pytest.fixture(scope="session")
+def pictures(photo, tmp_path_factory):
+    """A folder of six different 176x176 pictures."""
+    folder = tmp_path_factory.mktemp("pictures")
+    for i in range(6):
+        part = photo.crop((20 * i, 35 * i, 20 * i + 400, 35 * i + 400)).resize((176, 176))
+        part.save(folder / f"{i}.png")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def codec():
+    return machinecodec.load_codec("lite-mse", "cpu")
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process. `cli.fails` gives the message of one that must fail."""
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        found = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert found == status, err
+        return SimpleNamespace(out=out, err=err, json=lambda: json.loads(out))
+
+    def fails(*arguments, status=1):
+        message = run(*arguments, status=status).err
+        assert 1 <= len(message.splitlines()) <= 2
+        return message
+
+    run.fails = fails
+    return run

@@ -1,0 +1,139 @@
+import csv
+import itertools
+
+import pytest
+import torch
+from helpers import run_on_two_ranks
+
+import machinecodec
+from machinecodec.checkpoints.store import Checkpoint, read_card
+from machinecodec.codecs.training import crops, soap, trainer
+from machinecodec.codecs.training.soap import Soap
+from machinecodec.distortions.pixel import MSE
+
+QUICK = ("--crop", 64, "--batch-size", 2)
+
+
+def rows(path):
+    with path.open() as file:
+        return [{k: float(v) for k, v in row.items()} for row in csv.DictReader(file)]
+
+
+def card(run):
+    return read_card(run / "model.safetensors", "codec")
+
+
+def test_training_from_scratch_learns_and_exports(cli, pictures, small, tmp_path):
+    options = ("--distortion", "mse", "--init", "none", "--steps", 40, "--validate-every", 10)
+    cli("train-codec", pictures, "-o", tmp_path, *options, *QUICK)
+    first, last = rows(tmp_path / "training.csv")
+    assert last["loss"] < first["loss"]
+    middle = [row for row in rows(tmp_path / "validation.csv") if row["quality"] == 3]
+    assert [row["step"] for row in middle] == [10, 20, 30, 40]
+    assert middle[-1]["bpp"] < middle[0]["bpp"]
+    codec = machinecodec.load_codec(tmp_path)
+    assert codec.decompress(codec.compress(small)).size == small.size
+
+
+def test_a_killed_and_resumed_run_ends_like_an_unbroken_one(cli, pictures, tmp_path, monkeypatch):
+    monkeypatch.setattr(soap, "BASIS_EVERY", 4)
+    command = ("train-codec", pictures, "--distortion", "mse", "--steps", 10, *QUICK, "-o")
+    cli(*command, tmp_path / "unbroken")
+
+    update = trainer.Optimizer.update
+
+    def die_at_step_6(self, step, used):
+        if step == 6:
+            raise KeyboardInterrupt
+        return update(self, step, used)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(trainer, "SAVE_EVERY_SECONDS", 0)
+        patch.setattr(trainer.Optimizer, "update", die_at_step_6)
+        cli(*command, tmp_path / "broken", status=130)
+    assert "--resume" in cli.fails(*command, tmp_path / "broken")
+    assert "seed 0, not 1" in cli.fails(*command, tmp_path / "broken", "--resume", "--seed", 1)
+    cli(*command, tmp_path / "broken", "--resume")
+    assert card(tmp_path / "broken").fingerprint == card(tmp_path / "unbroken").fingerprint
+    cli(*command, tmp_path / "seeded", "--seed", 1)
+    assert card(tmp_path / "seeded").fingerprint != card(tmp_path / "unbroken").fingerprint
+
+
+def test_one_lambda_gives_one_rate_within_a_time_budget(cli, pictures, tmp_path):
+    options = ("--distortion", "mse", "--lambda", 0.03, "--minutes", 0.01)
+    cli("train-codec", pictures, "-o", tmp_path, *options, *QUICK)
+    assert card(tmp_path).qualities == (5, 5)
+    *earlier, leg = card(tmp_path).history
+    assert earlier  # those of lite-mse
+    assert (leg["lambdas"], leg["pictures"]) == ([0.03, 0.03], 6)
+
+
+def test_bad_steps_are_skipped_and_a_streak_stops_the_run(cli, pictures, tmp_path, monkeypatch):
+    calls = itertools.count()
+
+    class Failing(MSE):
+        def compare(self, reference, distorted):
+            return super().compare(reference, distorted) * (torch.nan if next(calls) else 1)
+
+    machinecodec.register_distortion("failing", Failing)
+    monkeypatch.setattr(trainer, "MAX_BAD_STREAK", 3)
+    command = ("train-codec", pictures, "-o", tmp_path, "--distortion", "failing", *QUICK)
+    assert "3 steps in a row" in cli(*command, status=1).err
+    state = torch.load(tmp_path / "state.pt")
+    assert state["record"]["skipped"] == 3
+    assert all(tensor.isfinite().all() for tensor in state["model"].values())
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--distortion ms-ssim --crop 160", "at least 161"),
+        ("--distortion mse --crop 100", "multiple of 16"),
+        ("--distortion psnr", "unknown distortion"),
+        ("--distortion mse --lambda 2:1", "a low and a high"),
+        ("--distortion mse --steps 0", "above 0"),
+        ("--distortion mse --init lite-mse --arch mlicpp-2024", "is a lite"),
+    ],
+)
+def test_mistakes_are_named_before_training(cli, pictures, tmp_path, options, cause):
+    assert cause in cli.fails("train-codec", pictures, "-o", tmp_path / "run", *options.split())
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_paper_size_trains_from_scratch(tmp_path, pictures, monkeypatch):
+    monkeypatch.setattr(trainer.Trainer, "_save", lambda self: None)  # a gigabyte
+    settings = trainer.Settings((str(pictures),), "mse", "mlicpp-2024", steps=1, crop=64, batch_size=1)
+    path = trainer.train_codec(settings, tmp_path)
+    checkpoint = Checkpoint.read(path, "codec")
+    path.unlink()
+    assert (checkpoint.card.architecture, checkpoint.card.qualities) == ("mlicpp-2024", (1, 5))
+    assert checkpoint.tensors["network.prior.rate.hyper_shift.knots"].any()  # zero at the start
+
+
+def test_two_ranks_train_one_model(pictures, tmp_path):
+    run_on_two_ranks("train-codec", pictures, "-o", tmp_path, "--distortion=mse", "--steps=3", *QUICK)
+    assert (card(tmp_path).history[-1]["processes"], card(tmp_path).history[-1]["steps"]) == (2, 3)
+
+
+def test_small_and_damaged_pictures_do_not_stop_training(small, tmp_path, caplog):
+    small.resize((5, 9)).save(tmp_path / "tiny.png")
+    (tmp_path / "bad.png").write_text("no")
+    source = crops.Crops(sorted(tmp_path.iterdir()), [32], 8, seed=0)
+    assert source.batch(0).shape == (8, 32, 32, 3)
+    assert torch.equal(source.batch(3), source.batch(3))
+    assert caplog.text.count("bad.png") == 1
+
+
+def test_soap_beats_adam_on_an_ill_conditioned_problem():
+    def final_loss(optimizer_type):
+        torch.manual_seed(0)
+        mixing = torch.linalg.qr(torch.randn(16, 16)).Q * torch.logspace(0, -2, 16)
+        target, weight = torch.randn(8, 16), torch.zeros(8, 16, requires_grad=True)
+        optimizer = optimizer_type([weight], lr=0.05)
+        for _ in range(200):
+            optimizer.zero_grad()
+            (loss := ((weight - target) @ mixing).square().sum()).backward()
+            optimizer.step()
+        return loss.item()
+
+    assert final_loss(Soap) < final_loss(torch.optim.Adam) / 3
