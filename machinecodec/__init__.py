@@ -1,4 +1,4 @@
-"""Picture compression for machines. Importing this registers `.mci` with Pillow, and needs no torch."""
+"""Picture compression for machines. Importing this registers `.mci` with Pillow, without torch."""
 
 from __future__ import annotations
 

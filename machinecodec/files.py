@@ -56,7 +56,7 @@ def refuse_existing(path: Path, force: bool) -> None:
 
 
 def find_files(folder: Path, suffixes: frozenset[str]) -> list[Path]:
-    """The files below `folder` with one of the suffixes in any case, sorted. Hidden ones are left."""
+    """The files below `folder` with a suffix in any case, sorted, without hidden ones."""
 
     def fail(error: OSError) -> None:
         raise error

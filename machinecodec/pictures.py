@@ -6,9 +6,10 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from .errors import MachineCodecError, PictureError
 from .files import find_files
@@ -16,9 +17,14 @@ from .limits import check_size
 
 # HEIC and JPEG XL are listed so that, without a Pillow plugin, they are reported and not passed by.
 SUFFIXES = frozenset(
-    ".apng .avif .bmp .gif .heic .heif .j2k .jfif .jp2 .jpe .jpeg .jpg .jxl .mpo .pbm .pgm .png "
-    ".pnm .ppm .qoi .tga .tif .tiff .webp".split()
+    f".{suffix}"
+    for suffixes in (
+        "apng avif bmp gif heic heif j2k jfif jp2 jpe jpeg jpg jxl mpo",
+        "pbm pgm png pnm ppm qoi tga tif tiff webp",
+    )
+    for suffix in suffixes.split()
 )
+T = TypeVar("T")
 _GREY_MODES = ("1", "L", "LA", "La", "I", "I;16", "I;16B", "I;16L", "I;16N")
 
 
@@ -33,6 +39,12 @@ def find_pictures(inputs: Sequence[Path]) -> list[Path]:
             raise MachineCodecError(f"{path} holds no pictures")
         found += here
     return found
+
+
+def spread(items: Sequence[T], limit: int | None) -> list[T]:
+    """At most `limit` items, evenly spaced, so that sorted class folders are all represented."""
+    count = min(len(items), limit or len(items))
+    return [items[i * len(items) // count] for i in range(count)]
 
 
 @contextmanager
@@ -57,12 +69,25 @@ def read_rgb(source: Path | bytes, name: str | None = None) -> Image.Image:
     return as_rgb(read_picture(source, name))
 
 
-def as_shown(image: Image.Image) -> Image.Image:
-    """Upright, in mode L, LA, RGB or RGBA, and without metadata."""
+def shown_size(source: Path | bytes, name: str | None = None) -> tuple[int, int]:
+    """The size that `read_picture` will give, from the header. Fails as that would on a header."""
+    with opened(source, name) as image:
+        _check_header(image)
+        # The base method leaves out PNG's search for EXIF behind the pixels, which decodes them.
+        turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
+        return image.size[::-1] if turned and image.format != "TIFF" else image.size
+
+
+def _check_header(image: Image.Image) -> None:
     check_size(*image.size)
     # A camera's MPO is a JPEG whose further frames are previews or depth maps.
     if getattr(image, "is_animated", False) and image.format != "MPO":
         raise PictureError("it has several frames; save the frame that you want as its own file")
+
+
+def as_shown(image: Image.Image) -> Image.Image:
+    """Upright, in mode L, LA, RGB or RGBA, and without metadata."""
+    _check_header(image)
     stored_as = [tile.args for tile in getattr(image, "tile", ())]
     grey = image.mode in _GREY_MODES or "LA;16B" in stored_as  # Pillow opens the latter as RGBA
     profile = image.info.get("icc_profile")

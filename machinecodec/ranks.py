@@ -1,4 +1,4 @@
-"""Sharing work among the processes that `torchrun` starts. With one process, all of it is trivial."""
+"""Sharing work among the processes that `torchrun` starts. With one process it is trivial."""
 
 from __future__ import annotations
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from .errors import MachineCodecError
 
+IMAGENET_COLOURS = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))  # mean and deviation
 Module = TypeVar("Module", bound=nn.Module)
 
 
@@ -56,6 +57,14 @@ def channels_last(module: Module) -> Module:
 def to_tensor(image: Image.Image, device: torch.device | None = None) -> Tensor:
     """An RGB picture as (1, 3, height, width) in [0, 1], stored channels-last."""
     return torch.from_numpy(np.array(image))[None].to(device).permute(0, 3, 1, 2).float().div_(255)
+
+
+def to_batch(images: Sequence[Image.Image], device: torch.device | None = None) -> Tensor:
+    return torch.cat([to_tensor(image, device) for image in images])
+
+
+def normalised(x: Tensor, mean: Sequence[float], std: Sequence[float]) -> Tensor:
+    return (x - x.new_tensor(mean)[:, None, None]) / x.new_tensor(std)[:, None, None]
 
 
 def to_image(x: Tensor) -> Image.Image:

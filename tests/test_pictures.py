@@ -101,7 +101,9 @@ def test_finds_pictures_only_and_survives_a_link_loop(tmp_path):
 
 def test_a_wide_gamut_profile_is_converted(shared_data):
     path = shared_data / "odd" / "icc_display_p3.jpg"
-    raw, shown = (np.asarray(i.convert("HSV"))[..., 1] for i in (Image.open(path), read_picture(path)))
+    raw, shown = (
+        np.asarray(i.convert("HSV"))[..., 1] for i in (Image.open(path), read_picture(path))
+    )
     assert shown.mean() > raw.mean() + 2  # the same numbers mean stronger colours in P3
 
 

@@ -102,7 +102,9 @@ def test_mistakes_are_named_before_training(cli, pictures, tmp_path, options, ca
 
 def test_the_paper_size_trains_from_scratch(tmp_path, pictures, monkeypatch):
     monkeypatch.setattr(trainer.Trainer, "_save", lambda self: None)  # a gigabyte
-    settings = trainer.Settings((str(pictures),), "mse", "mlicpp-2024", steps=1, crop=64, batch_size=1)
+    settings = trainer.Settings(
+        (str(pictures),), "mse", "mlicpp-2024", steps=1, crop=64, batch_size=1
+    )
     path = trainer.train_codec(settings, tmp_path)
     checkpoint = Checkpoint.read(path, "codec")
     path.unlink()
@@ -111,7 +113,9 @@ def test_the_paper_size_trains_from_scratch(tmp_path, pictures, monkeypatch):
 
 
 def test_two_ranks_train_one_model(pictures, tmp_path):
-    run_on_two_ranks("train-codec", pictures, "-o", tmp_path, "--distortion=mse", "--steps=3", *QUICK)
+    run_on_two_ranks(
+        "train-codec", pictures, "-o", tmp_path, "--distortion=mse", "--steps=3", *QUICK
+    )
     assert (card(tmp_path).history[-1]["processes"], card(tmp_path).history[-1]["steps"]) == (2, 3)
 
 

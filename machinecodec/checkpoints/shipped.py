@@ -12,6 +12,8 @@ FOLDER = Path(__file__).parent / "weights"
 # Each name leads to its current file. Superseded files stay, and are found by their fingerprint.
 CODECS = {"lite-mse": "codec-lite-mse-1.safetensors"}
 DEFAULT_CODEC = "lite-mse"
+METRICS: dict[str, str] = {}
+SEGMENTER = "segmenter-dinov2-1.safetensors"
 
 
 def locate_codec(model: str | Path) -> Path:

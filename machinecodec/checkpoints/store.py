@@ -1,4 +1,4 @@
-"""Checkpoints: one safetensors file that describes itself. Reading the description needs no torch."""
+"""Checkpoints: one safetensors file that describes itself. Reading its card needs no torch."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ CONSTANTS = re.compile(
 class Card:
     """What a checkpoint says of itself."""
 
-    kind: str  # "codec" or "metric"
+    kind: str  # "codec", "metric" or "segmenter"
     architecture: str
     qualities: tuple[float, float] | None = None  # a codec's lowest and highest
     history: list[dict[str, Any]] = field(default_factory=list)  # each run that shaped the weights

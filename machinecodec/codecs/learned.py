@@ -72,6 +72,8 @@ class LearnedCodec(Codec):
         self.card = checkpoint.card
         self.identity = checkpoint.card.fingerprint
         self.lowest, self.highest = checkpoint.card.qualities
+        first, last = (round(quality * STEPS_PER_UNIT) for quality in checkpoint.card.qualities)
+        self.qualities = [step / STEPS_PER_UNIT for step in range(first, last + 1)]
         halves = range(math.ceil(2 * self.lowest), math.floor(2 * self.highest) + 1)
         self.curve_qualities = [half / 2 for half in halves] or [self.lowest]
         self.device = choose_device(device)

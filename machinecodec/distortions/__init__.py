@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..checkpoints.shipped import METRICS
 from ..errors import MachineCodecError, unknown_name
 
 if TYPE_CHECKING:
@@ -19,6 +20,11 @@ if TYPE_CHECKING:
 BUILT_IN = {
     "mse": ("pixel", "MSE", "mean squared error, in 8-bit levels"),
     "ms-ssim": ("pixel", "MSSSIM", "1 - MS-SSIM"),
+    "lpips": ("vgg", "LPIPS", "LPIPS on VGG16"),
+    "dists": ("vgg", "DISTS", "DISTS: structure and texture on VGG16"),
+    "clip": ("clip", "clip_cosine", "1 - cosine of CLIP's image embeddings"),
+    "mlclipsim": ("clip", "mlclipsim", "1 - ML-CLIPSim, on the picture squashed to 224x224"),
+    "mlclipsim-native": ("clip", "mlclipsim_native", "the same, at the picture's own scale"),
 }
 _registered: dict[str, Callable[[], Distortion]] = {}
 _WEIGHTED = re.compile(r"([^*]+)\*(.+)")
@@ -31,7 +37,10 @@ def register_distortion(name: str, factory: Callable[[], Distortion]) -> None:
 
 
 def create_distortion(spec: str) -> Distortion:
-    """A name, `module:factory`, `file.py:factory`, or a sum such as `ms-ssim + 0.001*mse`."""
+    """A name, a file from `train-metric`, `module:factory` or `file.py:factory`.
+
+    Or a weighted sum of those, such as `ms-ssim + 0.001*mse`.
+    """
     from .base import WeightedSum
 
     terms = [_term(text.strip()) for text in _PLUS.split(spec)]
@@ -57,9 +66,13 @@ def _create(name: str) -> Distortion:
     if name in BUILT_IN:
         module, factory, _ = BUILT_IN[name]
         return getattr(importlib.import_module(f".{module}", __name__), factory)()
+    if name.endswith(".safetensors") or name in METRICS:
+        from .fitted import load_fitted
+
+        return load_fitted(name)
     if ":" in name:
         return _plug_in(name)
-    raise unknown_name("distortion", name, [*BUILT_IN, *_registered])
+    raise unknown_name("distortion", name, dict.fromkeys([*BUILT_IN, *METRICS, *_registered]))
 
 
 def _plug_in(name: str) -> Distortion:

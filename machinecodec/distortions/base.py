@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from torch import Tensor, nn
 
 from ..errors import MachineCodecError
+from ..hub import weights_digest
+from ..limits import MAX_PIXELS
 
 
 class Distortion(nn.Module):
@@ -18,6 +22,7 @@ class Distortion(nn.Module):
     """
 
     min_size: int = 1  # the shortest side that it takes
+    max_pixels: int = MAX_PIXELS
     lambdas: tuple[float, float] | None = None  # in bpp + lambda x distortion, at qualities 1 and 5
 
     def features(self, pictures: Tensor) -> Any:
@@ -41,6 +46,25 @@ class Distortion(nn.Module):
                 f"{type(self).__name__} needs sides of at least {self.min_size}; "
                 f"got {reference[1]}x{reference[0]}"
             )
+        if reference[0] * reference[1] > self.max_pixels:
+            raise MachineCodecError(
+                f"{type(self).__name__} takes at most {self.max_pixels / 1e6:g} megapixels; "
+                f"got {reference[1]}x{reference[0]}"
+            )
+
+    def identity(self) -> str:
+        """Changes with the weights, the plain attributes and the code, for caching its values."""
+        settings: list[object] = []
+        for part in self.modules():
+            if isinstance(part, Distortion):
+                source = Path(type(part).compare.__code__.co_filename)
+                settings.append(source.read_bytes() if source.is_file() else secrets.token_hex())
+                settings += [
+                    item
+                    for item in vars(part).items()
+                    if isinstance(item[1], int | float | str | tuple) and item[0] != "training"
+                ]
+        return weights_digest(self, type(self).__name__, settings)
 
     def forward(self, reference: Tensor, distorted: Tensor) -> Tensor:
         self.check_sizes(reference.shape[-2:], distorted.shape[-2:])
@@ -48,19 +72,23 @@ class Distortion(nn.Module):
 
 
 class WeightedSum(Distortion):
-    """The first term sets the lambdas."""
+    """The first term sets the lambdas, and draws the map."""
 
     def __init__(self, terms: Sequence[tuple[float, Distortion]]) -> None:
         super().__init__()
-        self.weights = [weight for weight, _ in terms]
+        self.weights = tuple(weight for weight, _ in terms)
         self.terms = [term for _, term in terms]
         self._registered = nn.ModuleList(self.terms)
         self.min_size = max(term.min_size for term in self.terms)
+        self.max_pixels = min(term.max_pixels for term in self.terms)
         if (first := self.terms[0].lambdas) is not None:
             self.lambdas = (first[0] / self.weights[0], first[1] / self.weights[0])
 
     def features(self, pictures: Tensor) -> list[Any]:
         return [term.features(pictures) for term in self.terms]
+
+    def evidence_map(self, reference: list[Any], distorted: list[Any]) -> Tensor | None:
+        return self.terms[0].evidence_map(reference[0], distorted[0])
 
     def compare(self, reference: list[Any], distorted: list[Any]) -> Tensor:
         parts = zip(self.weights, self.terms, reference, distorted, strict=True)

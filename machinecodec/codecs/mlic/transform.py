@@ -37,7 +37,7 @@ class Section:
         return out
 
     def _spans(self, length: int) -> list[tuple[slice, slice, slice]]:
-        """Along one axis: what each tile reads, what it keeps of its result, and where that goes."""
+        """Along one axis: what each tile reads, what it keeps, and where that goes."""
         unit, out = max(self.stride_in, self.stride_out), self.stride_out
         count = max(1, round(length / unit / TILE_POSITIONS))
         spans = []

@@ -31,7 +31,7 @@ class Optimizer:
         ]
 
     def update(self, step: int, budget_used: float) -> bool:
-        """Applies and clears the gradients. Returns False, changing nothing, if they are not finite.
+        """Applies and clears the gradients. If they are not finite, skips and returns False.
 
         Gradients are already averaged over the ranks, so all of them skip the same steps.
         """

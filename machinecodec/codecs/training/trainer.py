@@ -19,7 +19,7 @@ from ...checkpoints.codec import export
 from ...checkpoints.store import learned_tensors, load_learned
 from ...distortions import create_distortion
 from ...errors import MachineCodecError
-from ...pictures import find_pictures
+from ...pictures import find_pictures, spread
 from ...progress import Progress, ahead, silent
 from ...tensors import channels_last, choose_device
 from ..learned import LearnedCodec
@@ -88,7 +88,7 @@ class Trainer:
         if settings.validation is None:
             paths, held = validation.hold_out(paths)
         else:
-            held = validation.spread(find_pictures([Path(settings.validation)]))
+            held = spread(find_pictures([Path(settings.validation)]), validation.MAX_PICTURES)
         self.held_out = validation.read_centres(held, distortion.min_size)
         sides = crop_sides(settings.crop, model.network.side_multiple, distortion.min_size)
         self.crops = Crops(paths, sides, settings.batch_size, settings.seed)

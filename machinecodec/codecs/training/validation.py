@@ -12,7 +12,7 @@ from PIL import Image
 from ...distortions.base import Distortion
 from ...distortions.pixel import MSE, psnr
 from ...errors import PictureError
-from ...pictures import read_rgb
+from ...pictures import read_rgb, spread
 from ...tensors import to_tensor
 from ..learned import LearnedCodec
 
@@ -28,10 +28,6 @@ def hold_out(paths: list[Path]) -> tuple[list[Path], list[Path]]:
     held = spread(paths, min(MAX_PICTURES, max(1, len(paths) // 20)))
     excluded = set(held)
     return [path for path in paths if path not in excluded], held
-
-
-def spread(paths: list[Path], count: int = MAX_PICTURES) -> list[Path]:
-    return paths[:: max(1, len(paths) // count)][:count]
 
 
 def read_centres(paths: list[Path], min_size: int) -> list[Image.Image]:
