@@ -50,6 +50,17 @@ def read_json(path: Path) -> Any:
         raise FormatError(f"{path} is not valid JSON: {error}") from None
 
 
+@contextmanager
+def fields_of(source: object) -> Iterator[None]:
+    """In this block, a missing or malformed field is reported as a fault of `source`."""
+    try:
+        yield
+    except KeyError as error:
+        raise FormatError(f"{source}: {error} is missing") from None
+    except (TypeError, ValueError, AttributeError, IndexError) as error:
+        raise FormatError(f"{source} is malformed: {error}") from None
+
+
 def refuse_existing(path: Path, force: bool) -> None:
     if path.exists() and not force:
         raise MachineCodecError(f"{path} exists; pass --force to replace it")

@@ -107,9 +107,13 @@ def clip_cosine() -> ClipDistance:
     return ClipDistance(EmbeddingHead())
 
 
-def mlclipsim(native: bool = False) -> ClipDistance:
-    return ClipDistance(read_head("mlclipsim") if "mlclipsim" in METRICS else PaperHead(), native)
+def default_head() -> Head:
+    return read_head("mlclipsim") if "mlclipsim" in METRICS else PaperHead()
+
+
+def mlclipsim() -> ClipDistance:
+    return ClipDistance(default_head())
 
 
 def mlclipsim_native() -> ClipDistance:
-    return mlclipsim(native=True)
+    return ClipDistance(default_head(), native=True)

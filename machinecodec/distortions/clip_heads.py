@@ -13,7 +13,7 @@ CHANNELS = 768
 
 
 class Evidence(NamedTuple):
-    """How a picture's CLIP features differ from its reference's. All but `salience` is 1 - cosine."""
+    """How a picture's CLIP features differ from its reference's, as 1 - cosine."""
 
     patches: Tensor  # (batch, blocks, patches)
     channels: Tensor  # (batch, blocks, channels): each channel's share of the mean over patches

@@ -18,7 +18,7 @@ PSNR = "psnr"
 
 
 class Metric:
-    """`psnr`, or anything that `create_distortion` takes. The last reference's features are kept."""
+    """`psnr`, or anything that `create_distortion` takes. It keeps a reference's features."""
 
     def __init__(self, name: str, device: str | None = None) -> None:
         self.name, self.device = name, choose_device(device)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -54,7 +54,7 @@ def match(reference: Path, distorted: Sequence[Path]) -> list[Pair]:
 
 
 def score(
-    pairs: Sequence[Pair], metrics: Sequence[Metric], map_file: Path | None = None
+    pairs: Iterable[Pair], metrics: Sequence[Metric], map_file: Path | None = None
 ) -> Iterator[dict[str, str | float]]:
     """The map is that of the last metric."""
     current = None

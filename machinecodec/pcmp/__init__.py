@@ -1,0 +1,1 @@
+"""PCMP: pairs of distortions at equal PSNR, labelled by the votes of models."""
