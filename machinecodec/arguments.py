@@ -6,12 +6,13 @@ import argparse
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from .checkpoints.shipped import DEFAULT_CODEC
 from .codecs.mlic.architectures import ARCHITECTURES
 from .codecs.training.settings import DEFAULT_STEPS, OPTIMIZERS, PRECISIONS, Settings
 from .errors import MachineCodecError
+from .evaluation.tasks import TASKS
 
 Number = TypeVar("Number", int, float)
 
@@ -59,6 +60,8 @@ def build_parser() -> argparse.ArgumentParser:
 
     _add_coding(command)
     _add_training(command)
+    _add_metrics(command)
+    _add_evaluation(command)
     command("list", "list the models, distortions, judges and tasks", "--json")
     return parser
 
@@ -108,3 +111,101 @@ def _add_training(command: AddCommand) -> None:
     p.add_argument("--validate-every", type=int, default=Settings.validate_every, metavar="STEPS")
     p.add_argument("--seed", type=int, default=Settings.seed)
     p.add_argument("--resume", action="store_true", help="continue RUN, given the same arguments")
+
+
+def _repeated(parser: argparse.ArgumentParser, *flags: str, **options: Any) -> None:
+    """An option that may be given several times."""
+    parser.add_argument(*flags, default=[], **{"action": "append", "metavar": "NAME"} | options)
+
+
+def _add_metrics(command: AddCommand) -> None:
+    p = command("score", "compare pictures with their references", "--json", "--force", "--device")
+    p.add_argument("reference", type=Path, metavar="REFERENCE", help="a file or a folder")
+    p.add_argument("distorted", type=Path, nargs="+", metavar="DISTORTED")
+    _repeated(p, "--metric", help="default: psnr and mlclipsim")
+    p.add_argument("--map", type=Path, metavar="PNG", help="draw where the last metric sees loss")
+
+    p = command("build-pcmp", "let models vote on distortions", "--limit", "--json", "--device")
+    p.add_argument("images", type=Path, nargs="+", metavar="IMAGES", help="the references")
+    p.add_argument("-o", "--out", type=Path, required=True, metavar="DIR", help="new, or to add to")
+    _repeated(p, "--voter", dest="voters", help="a judge, or the preset default or paper")
+    _repeated(p, "--degradation", dest="degradations", help="a family, a codec, default or paper")
+    p.add_argument(
+        "--side", type=_positive(int), help="the references' longest side (default: 640)"
+    )
+    p.add_argument("--check", action="store_true", help="vote again on pictures that have changed")
+
+    p = command("train-metric", "fit a metric to a PCMP set", "--limit", "--force", "--device")
+    p.add_argument("pcmp", type=Path, metavar="PCMP")
+    p.add_argument("-o", "--out", type=Path, required=True, metavar="HEAD.safetensors")
+    kinds = ("mlclipsim", "mlclipsim-rich", "mlclipsim-fast")
+    p.add_argument("--arch", dest="architecture", choices=kinds, default=kinds[0])
+    _repeated(p, "--voter", dest="voters", help="count only these voters")
+    p.add_argument("--teacher", metavar="HEAD", help="for the student (default: mlclipsim's head)")
+    _repeated(p, "--images", type=Path, metavar="DIR", help="more pictures for the student")
+    _repeated(p, "--degradation", dest="degradations", help="for those pictures")
+    p.add_argument(
+        "--steps", type=_positive(int), metavar="N", help="for the student (default: 3000)"
+    )
+
+    p = command("evaluate-metric", "check metrics against votes or opinions", "--json", "--device")
+    p.add_argument("data", type=Path, metavar="DATA", help="PCMP, TID2013, LIVE, or a CSV file")
+    _repeated(p, "--metric", help="default: psnr, ms-ssim, lpips, dists, clip and mlclipsim")
+    p.add_argument("--split", choices=("train", "validation", "test", "all"), default="test")
+    _repeated(p, "--voter", dest="voters", help="count only these voters")
+    for column in ("reference", "distorted", "score"):
+        p.add_argument(
+            f"--{column}-column", default=column, metavar="NAME", help=f"default: {column}"
+        )
+    p.add_argument("--group-column", metavar="NAME", help="also report each group by itself")
+    p.add_argument("--lower-is-better", action="store_true", help="of the score column")
+
+
+def _add_evaluation(command: AddCommand) -> None:
+    p = command("evaluate", "measure rate-task curves", "--limit", "--json", "--force", "--device")
+    p.add_argument("--task", required=True, choices=TASKS)
+    p.add_argument("--data", type=Path, required=True, metavar="DIR")
+    _repeated(
+        p,
+        "--codec",
+        dest="codecs",
+        action="extend",
+        nargs="+",
+        required=True,
+        metavar="NAME|FILE",
+        help="see `list`",
+    )
+    _repeated(
+        p, "--judge", "--metric", dest="judges", help="see `list`; for fidelity, a distortion"
+    )
+    p.add_argument(
+        "--labels", metavar="FILE|folders|none", help="default: found beside the pictures"
+    )
+    p.add_argument(
+        "--example-bpp",
+        type=_positive(float),
+        default=0.25,
+        metavar="B",
+        help="the rate of the report's pictures (default: 0.25)",
+    )
+    p.add_argument("-o", "--out", type=Path, required=True, metavar="DIR")
+
+    table, plot = command("bd-rate", "compare curves"), command("plot", "draw curves", "--force")
+    for p in (table, plot):
+        p.add_argument("curves", type=Path, nargs="+", metavar="CURVE", help="a file or a folder")
+        _repeated(p, "--metric", metavar="KEY", help="a score, such as top1")
+    table.add_argument(
+        "--anchor", required=True, metavar="NAME", help="a curve's name, or its file"
+    )
+    table.add_argument("--format", choices=("table", "md", "csv", "latex", "json"), default="table")
+    table.add_argument(
+        "--json", dest="format", action="store_const", const="json", help="--format json"
+    )
+    plot.add_argument(
+        "-o", "--out", type=Path, required=True, metavar="FILE", help="png, svg or pdf"
+    )
+
+    p = command("report", "one HTML page for a folder of curves", "--force")
+    p.add_argument("folder", type=Path, metavar="DIR")
+    p.add_argument("-o", "--out", type=Path, required=True, metavar="report.html")
+    p.add_argument("--anchor", metavar="NAME", help="default: avif, webp or jpeg")

@@ -16,7 +16,9 @@ from .arguments import UsageError, build_parser
 from .checkpoints import shipped
 from .codecs import mci
 from .errors import MachineCodecError
-from .files import refuse_existing
+from .files import refuse_existing, write_bytes
+from .progress import tracked
+from .tables import as_text
 
 if TYPE_CHECKING:
     from .codecs.folders import Outcome
@@ -46,6 +48,11 @@ def _complain(message: str) -> None:
 def _answer(args: Namespace, document: Any, text: str) -> None:
     if ranks.is_first():
         print(json.dumps(document, indent=1) if getattr(args, "json", False) else text)
+
+
+def _filled(kind: Any, args: Namespace) -> Any:
+    """A dataclass, from the arguments that have its fields' names."""
+    return kind(**{field.name: getattr(args, field.name) for field in fields(kind)})
 
 
 class _Bars:
@@ -154,13 +161,112 @@ def _train_codec(args: Namespace) -> None:
     from .codecs.training.settings import Settings
 
     args.images = tuple(args.images)
-    settings = Settings(**{field.name: getattr(args, field.name) for field in fields(Settings)})
+    settings = _filled(Settings, args)
     from .codecs.training.trainer import train_codec
 
     model = train_codec(
         settings, args.out, resume=args.resume, device=args.device, progress=args.progress
     )
     _answer(args, None, str(model))
+
+
+def _score(args: Namespace) -> None:
+    from .distortions.scoring import match, score
+
+    pairs = match(args.reference, args.distorted)
+    if args.map:
+        if len(pairs) > 1 or args.map.suffix.lower() != ".png":
+            raise UsageError("--map takes one distorted picture, and the name of a .png file")
+        refuse_existing(args.map, args.force)
+    from .distortions.metric import Metric
+
+    names = list(dict.fromkeys(args.metric or ["psnr", "mlclipsim"]))
+    metrics = [Metric(name, args.device) for name in names]
+    rows = list(score(tracked(pairs, "scoring", args.progress), metrics, args.map))
+    body = [[str(row["distorted"]), *(f"{row[name]:.5g}" for name in names)] for row in rows]
+    header = ["psnr (dB)" if name == "psnr" else f"{name} (0 is best)" for name in names]
+    _answer(args, rows, as_text([["picture", *header], *body]))
+
+
+def _build_pcmp(args: Namespace) -> None:
+    from .pcmp.build import Request, build_pcmp, summary
+
+    facts = summary(build_pcmp(_filled(Request, args), args.out, args.device, args.progress))
+    text = "{out}: {references} references, {pairs} model-labelled pairs".format(
+        out=args.out, **facts
+    )
+    _answer(args, facts, text)
+
+
+def _train_metric(args: Namespace) -> None:
+    if args.out.suffix != ".safetensors":
+        args.out = args.out.with_name(f"{args.out.name}.safetensors")
+    refuse_existing(args.out, args.force)
+    from .pcmp.train import Recipe, train_metric
+
+    train_metric(args.pcmp, _filled(Recipe, args), args.device, args.progress).write(args.out)
+    print(args.out)
+
+
+def _evaluate_metric(args: Namespace) -> None:
+    from .pcmp.agreement import on_opinions, on_pcmp, table
+    from .pcmp.opinions import Columns
+    from .pcmp.released import is_pcmp
+
+    names = args.metric or ["psnr", "ms-ssim", "lpips", "dists", "clip", "mlclipsim"]
+    if is_pcmp(args.data):
+        rows = on_pcmp(args.data, names, args.split, args.voters, args.device, args.progress)
+    else:
+        named = (args.reference_column, args.distorted_column, args.score_column, args.group_column)
+        columns = Columns(*named, args.lower_is_better)
+        rows = on_opinions(args.data, names, columns, args.device, args.progress)
+    _answer(args, rows, as_text(table(rows)))
+
+
+def _evaluate(args: Namespace) -> None:
+    from .evaluation.evaluate import Plan, evaluate
+
+    curves = evaluate(_filled(Plan, args), args.out, args.device, args.progress)
+    rows, lines, title = [], [], None
+    for path, curve in curves.items():
+        kept = {key: getattr(curve, key) for key in ("name", "protocol", "results", "ceiling")}
+        rows.append({"file": str(path)} | kept)
+        if title != (title := curve.title):
+            ceiling = ", ".join(f"{key} {value:.4g}" for key, value in curve.ceiling.items())
+            lines.append(f"{title}; uncompressed: {ceiling}")
+        lines.append(f"  {path}")
+    _answer(args, rows, "\n".join(lines))
+
+
+def _bd_rate(args: Namespace) -> None:
+    from .evaluation.bd_formats import formatted
+    from .evaluation.bd_rate import bd_table
+    from .evaluation.curves import curve_files, read_curve
+
+    curves = {path: read_curve(path) for path in curve_files(args.curves)}
+    by_file = {key: curve.name for path, curve in curves.items() for key in (str(path), path.stem)}
+    by_name = {curve.name: curve.name for curve in curves.values()}
+    anchor = (by_file | by_name).get(args.anchor, args.anchor)
+    print(formatted(bd_table(list(curves.values()), anchor, args.metric), args.format))
+
+
+def _plot(args: Namespace) -> None:
+    from .evaluation.curves import curve_files, read_curve
+    from .evaluation.plot import FORMATS, plot
+
+    if (kind := args.out.suffix[1:].lower()) not in FORMATS:
+        raise UsageError(f"the plot's name must end in one of {', '.join(FORMATS)}")
+    refuse_existing(args.out, args.force)
+    write_bytes(args.out, plot(list(map(read_curve, curve_files(args.curves))), kind, args.metric))
+    print(args.out)
+
+
+def _report(args: Namespace) -> None:
+    refuse_existing(args.out, args.force)
+    from .evaluation.report import report
+
+    write_bytes(args.out, report(args.folder, args.anchor).encode())
+    print(args.out)
 
 
 def _list(args: Namespace) -> None:

@@ -45,7 +45,7 @@ class Yolo(Predictor[Detections]):
 
 
 def _import_quietly() -> Any:
-    """Without its usage and crash reports, its installing of packages, and its changes to others."""
+    """Without its usage reports, its installing of packages, and its changes to others."""
     os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0", YOLO_VERBOSE="0")
     threads, open_picture, save = torch.get_num_threads(), Image.open, torch.save
     try:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import copy
-import os
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -53,7 +53,8 @@ class VisionLanguage(Judge):
         """The index of each question's chosen answer."""
         prompts = [self._prompt(text) for text, _ in questions]
         tokens = [self._tokens(prompt) for prompt in prompts]
-        shared = min(len(os.path.commonprefix(tokens)), min(map(len, tokens)) - 1)
+        columns = list(zip(*tokens, strict=False))[:-1]  # each keeps at least one token of its own
+        shared = len(list(takewhile(lambda column: len({*column}) == 1, columns)))
         endings = [torch.tensor(own[shared:]) for own in tokens]
         if self._side:
             image = image.copy()

@@ -89,3 +89,17 @@ def on_opinions(
                 {"metric": metric.name, "group": f"group {group}" if group else ALL} | found
             )
     return rows
+
+
+def table(rows: Sequence[dict[str, Any]]) -> list[list[str]]:
+    """Each statistic with its 95% interval."""
+
+    def cell(row: dict[str, Any], key: str) -> str:
+        if not isinstance(value := row[key], float):
+            return "n/a" if value is None else str(value)
+        style = "{:.1%}" if key == "accuracy" else "{:.3f}"
+        ci = row[f"{key}_ci"]
+        return style.format(value) + (f" ({style} to {style})".format(*ci) if ci else "")
+
+    keys = [key for key in rows[0] if not key.endswith("_ci")]
+    return [keys, *([cell(row, key) for key in keys] for row in rows)]

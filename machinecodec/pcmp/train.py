@@ -42,7 +42,9 @@ def train_metric(
     pcmp: Path, recipe: Recipe, device: str | None = None, progress: Progress = silent
 ) -> Checkpoint:
     is_student = recipe.architecture == student.ARCHITECTURE
-    if not is_student and recipe != Recipe(recipe.architecture, recipe.voters):
+    if not is_student and (
+        recipe.teacher or recipe.images or recipe.degradations or recipe.steps or recipe.limit
+    ):
         raise MachineCodecError(f"only {student.ARCHITECTURE} takes a teacher, pictures or steps")
     votes = open_pcmp(pcmp, device)
     votes.check_voters(recipe.voters)

@@ -1,0 +1,1 @@
+"""Rate-task evaluation. Curves, BD-Rate, plots and reports need no torch."""
