@@ -115,7 +115,8 @@ def _add_training(command: AddCommand) -> None:
 
 def _repeated(parser: argparse.ArgumentParser, *flags: str, **options: Any) -> None:
     """An option that may be given several times."""
-    parser.add_argument(*flags, default=[], **{"action": "append", "metavar": "NAME"} | options)
+    options = {"action": "append", "metavar": "NAME", "default": []} | options
+    parser.add_argument(*flags, **options)
 
 
 def _add_metrics(command: AddCommand) -> None:

@@ -51,7 +51,7 @@ def full_precision(device: torch.device) -> Iterator[None]:
 
 
 def channels_last(module: Module) -> Module:
-    return module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return module.to(memory_format=torch.channels_last)
 
 
 def to_tensor(image: Image.Image, device: torch.device | None = None) -> Tensor:

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -82,3 +83,31 @@ def cli(capsys):
 
     run.fails = fails
     return run
+
+
+@pytest.fixture(scope="session")
+def pretrained():
+    """Calls a function that loads pretrained weights, and skips where no hub can be reached."""
+
+    def load(function, *arguments):
+        try:
+            return function(*arguments)
+        except machinecodec.ModelError as error:
+            if "CI" in os.environ or "cannot load" not in str(error):
+                raise
+            pytest.skip(str(error))
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def clip_backbone(pretrained):
+    """Loads CLIP once for all tests."""
+    from machinecodec.distortions import clip
+    from machinecodec.pcmp import measured
+
+    backbone = pretrained(clip.Backbone)
+    with pytest.MonkeyPatch.context() as patch:
+        for module in (clip, measured):
+            patch.setattr(module, "Backbone", lambda: backbone)
+        yield backbone

@@ -8,7 +8,7 @@ from __future__ import annotations
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from PIL import Image
 
@@ -22,7 +22,10 @@ from .mci import MciFile, read_mci
 
 GROUP_PIXELS = 1_000_000  # small pictures are coded together, up to this many pixels
 GROUP_FILES = 64
-_LOSSLESS = {"PNG": {"compress_level": 1}, "WEBP": {"lossless": True, "exact": True}}
+_LOSSLESS: dict[str, dict[str, Any]] = {
+    "PNG": {"compress_level": 1},
+    "WEBP": {"lossless": True, "exact": True},
+}
 _FILE_ERRORS = (MachineCodecError, OSError)
 
 In = TypeVar("In")

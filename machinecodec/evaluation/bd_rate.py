@@ -102,7 +102,8 @@ def bd_table(curves: Sequence[Curve], anchor: str, metrics: Sequence[str] = ()) 
                 if own:
                     rows.append(_row(own[0], curve, metric, title))
                     continue
-                unlike = ", ".join(min(map(curve.differences, anchors), key=len)) or "scores"
+                nearest = min(map(curve.differences, anchors), key=len)
+                unlike = ", ".join(nearest) or "scores"
                 reason = f"{anchor} was measured under another protocol ({unlike})"
                 rows.append(
                     Row(

@@ -73,7 +73,7 @@ def evaluate(
                     and (unlike := read_curve(path).differences(blank))
                 ):
                     raise MachineCodecError(
-                        f"{path} has another protocol ({', '.join(unlike)}); pass --force to replace it"
+                        f"{path} has another protocol ({', '.join(unlike)}); --force replaces it"
                     )
                 blanks[path] = (blank, codec, judges)
 

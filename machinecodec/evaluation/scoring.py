@@ -57,7 +57,7 @@ def scored(
     points = [(codec, quality) for quality in codec.curve_qualities]
     rates = np.array([[harness.bpp(own, point) for point in points] for own in seen])
     draws = {"bpp": weights @ rates / len(seen)}  # each is (draws, points)
-    ceiling = {}
+    ceiling: dict[str, float] = {}
     for judge in judges:
         tallies = []
         for own in seen:

@@ -80,7 +80,8 @@ def values_on(
 ) -> list[dict[str, float]]:
     """For each metric, its value at each paired point."""
     points, picture = votes.paired_points(reference), votes.picture(reference)
-    content, made = picture_key(picture), {}
+    content = picture_key(picture)
+    made: dict[str, Image.Image] = {}
     values = []
     for metric in metrics:
         if isinstance(distortion := metric.distortion, ClipDistance) and not distortion.native:

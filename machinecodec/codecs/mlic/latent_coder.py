@@ -37,7 +37,7 @@ def tiles(size: Size) -> list[Tile]:
         edges = [length * i // count // HYPER_STRIDE * HYPER_STRIDE for i in range(count)]
         return [slice(*pair) for pair in pairwise([*edges, length])]
 
-    return list(product(*map(spans, size)))
+    return list(product(spans(size[0]), spans(size[1])))
 
 
 def _batches(sizes: Sequence[Size]) -> Iterator[tuple[Size, list[tuple[int, int, Tile]]]]:

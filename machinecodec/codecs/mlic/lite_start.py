@@ -35,7 +35,7 @@ def _principal_components(side: int, count: int) -> tuple[Tensor, Tensor]:
 
 
 def _start_block(block: GatedBlock, spread: Tensor) -> None:
-    block.log_gain.knots -= spread.log()
+    block.log_gain.knots.sub_(spread.log())
     nn.init.zeros_(block.project.weight)
     for layer in block.expand.modules():
         if isinstance(layer, nn.Conv2d) and layer.groups > 1:
@@ -71,7 +71,7 @@ def start(network: Network) -> None:
                 _start_block(block, spread)
         transform.latent_scale.copy_(spreads[-1])
 
-    network.prior.rate.log_y_step.knots -= spreads[-1].log()
+    network.prior.rate.log_y_step.knots.sub_(spreads[-1].log())
     for layer in (*network.h_a.modules(), *network.prior.h_s.modules()):
         if isinstance(layer, nn.Conv2d):  # or z would start too small to survive rounding
             nn.init.kaiming_normal_(layer.weight)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
@@ -61,7 +62,9 @@ class LiteTransform(Transform):
         super().__init__()
         order = 1 if resampler is nn.Conv2d else -1
         self.linear = nn.ModuleList([resampler(WIDTHS[0], WIDTHS[0], 3, 1, 1)])
-        self.linear.extend(resampler(*WIDTHS[i : i + 2][::order], 4, 2, 1) for i in range(2))
+        for widths in pairwise(WIDTHS):
+            inputs, outputs = widths[::order]
+            self.linear.append(resampler(inputs, outputs, 4, 2, 1))
         self.stages = nn.ModuleList(map(Stage, WIDTHS, depths))
         # The latent is divided by this, so that the entropy model sees values near 1.
         self.register_buffer("latent_scale", torch.ones(WIDTHS[-1]))

@@ -71,8 +71,8 @@ class Task(ABC):
         things = [name for name in self.data.classes if name != BACKGROUND]
         if max(match_labels(judge.labels, things)) < 0:
             raise MachineCodecError(
-                f"{judge.name} knows none of the classes of {self.data.name} ({', '.join(things[:3])}, "
-                "...); --labels none scores agreement instead"
+                f"{judge.name} knows none of the classes of {self.data.name} "
+                f"({', '.join(things[:3])}, ...); --labels none scores agreement instead"
             )
 
     def classes_of(self, judge: Any) -> NDArray[np.int64]:

@@ -62,7 +62,7 @@ class Vqa(Task):
 
     def show(self, judge: Any, sample: Sample, image: Image.Image, answer: Arrays) -> str:
         lines = [
-            f"{q.prompt.splitlines()[0]} {q.choices[chosen]}{'' if chosen == q.answer else ' (wrong)'}"
+            f"{q.prompt.splitlines()[0]} {q.choices[chosen]}{' (wrong)' * (chosen != q.answer)}"
             for q, chosen in zip(sample.truth, self._chosen(sample, answer), strict=True)
         ]
         return "\n".join(list(dict.fromkeys(lines))[:_SHOWN])
