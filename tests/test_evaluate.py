@@ -146,7 +146,8 @@ def test_tables_plots_and_reports_need_no_torch(evaluate, tmp_path):
     script = """
 import sys
 from machinecodec.cli import main
-for words in ("plot out -o a.pdf", "plot out -o a.png", "report out -o a.html", "bd-rate out --anchor jpeg"):
+plots = ("plot out -o a.pdf", "plot out -o a.png")
+for words in (*plots, "report out -o a.html", "bd-rate out --anchor jpeg"):
     assert main(words.split()) == 0
 assert "torch" not in sys.modules
 """

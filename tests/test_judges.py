@@ -89,7 +89,8 @@ def test_real_classifiers_see_a_uniform(pretrained, photo, name):
 
 def test_real_clip_takes_any_classes(pretrained, photo):
     judge = pretrained(create_judge, "clip")
-    assert judge.labels[check_contract(judge, photo).logits.argmax()] == "person"
+    found = check_contract(judge, photo)
+    assert judge.labels[found.logits.argmax()] == "person"
 
 
 def test_real_detr_finds_a_person(pretrained, photo):
@@ -115,7 +116,7 @@ def test_a_real_vlm_answers_alike_with_and_without_the_shared_start(pretrained, 
         ("Is there a person in the image?\nAnswer yes or no.", ("Yes", "No")),
         ("Is there a large grey elephant in the image?\nAnswer yes or no.", ("Yes", "No")),
         (
-            "What does she wear?\nA. a helmet\nB. glasses\nAnswer with the option's letter only.",
+            "What is in the image?\nA. a train\nB. a person\nAnswer with the option's letter only.",
             ("A", "B"),
         ),
     ]

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 import tiny_models
 import torch
-from helpers import run_on_two_ranks
+from helpers import psnr, run_on_two_ranks
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy.io import savemat
 
 import machinecodec
@@ -236,7 +237,12 @@ def test_live_drops_originals_and_turns_its_scores(tmp_path):
 
 def test_tid2013(cli, shared_data):
     rows = cli("evaluate-metric", shared_data / "tid2013", "--metric", "psnr", "--json").json()
-    assert rows[0]["pictures"] == 5 and rows[0]["srcc"] > 0
+    assert rows[0]["pictures"] == 5
+    opinions = read_opinions(shared_data / "tid2013", Columns())
+    values = [psnr(Image.open(o.reference), Image.open(o.distorted)) for o in opinions]
+    assert rows[0]["plcc"] == pytest.approx(
+        np.corrcoef(values, [o.score for o in opinions])[0, 1], abs=1e-4
+    )
 
 
 @pytest.mark.parametrize("delimiter", ",;\t")

@@ -62,8 +62,8 @@ def coco(tmp_path):
 
 
 @pytest.fixture
-def voc(tmp_path):
-    root = tmp_path / "VOCdevkit" / "VOC2007"
+def voc(tmp_path_factory):
+    root = tmp_path_factory.mktemp("voc") / "VOCdevkit" / "VOC2007"
     for folder in ("JPEGImages", "Annotations", "SegmentationClass"):
         (root / folder).mkdir(parents=True)
     Image.new("RGB", SIZE).save(root / "JPEGImages/a.jpg")

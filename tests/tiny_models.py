@@ -1,6 +1,5 @@
 """Small untrained models, saved as users save theirs, so that the real loading code runs."""
 
-
 import timm
 import torch
 import transformers as hf

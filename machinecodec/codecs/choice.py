@@ -29,7 +29,7 @@ def _open(spec: str, device: str | None) -> Codec:
     if spec in (standard := standard_codecs()):
         return standard[spec]
     parts = [spec] if Path(spec).exists() else spec.split(",")
-    if not (spec.startswith(ZOO) or spec in CODECS or Path(parts[0]).exists()):
+    if not (spec.startswith(ZOO) or parts[0] in CODECS or Path(parts[0]).exists()):
         raise unknown_name("codec", spec, [*standard, *CODECS, f"{ZOO}NAME", "a checkpoint file"])
     from .ladders import Ladder, Zoo
     from .learned import load_codec

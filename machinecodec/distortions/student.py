@@ -49,7 +49,8 @@ class Student(Distortion):
         )
         self.log_channel_weight = nn.Parameter(torch.full([sum(_WIDTHS)], -2.5))
         self.log_patch_weight = nn.Conv2d(_WIDTHS[-1], len(_WIDTHS), 1)
-        nn.init.zeros_(self.log_patch_weight.weight)
+        for parameter in self.log_patch_weight.parameters():
+            nn.init.zeros_(parameter)
         channels_last(self)
 
     @classmethod

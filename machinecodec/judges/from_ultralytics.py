@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -16,6 +18,20 @@ from .predictions import MAX_DETECTIONS, Detections
 _TASKS = {"detect": ("detection",), "segment": ("instance-segmentation", "detection")}
 
 
+@contextmanager
+def _contained() -> Iterator[None]:
+    """Undoes what ultralytics changes in the whole process, on import and on its first picture."""
+    threads, open_picture, save = torch.get_num_threads(), Image.open, torch.save
+    inherited = "OMP_NUM_THREADS" in os.environ
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+        Image.open, torch.save = open_picture, save
+        if not inherited:
+            os.environ.pop("OMP_NUM_THREADS", None)
+
+
 class Yolo(Predictor[Detections]):
     def __init__(self, yolo: Any, side: int) -> None:
         super().__init__(yolo.model, side)
@@ -23,16 +39,17 @@ class Yolo(Predictor[Detections]):
         self.tasks, self.labels = _TASKS[yolo.task], list(yolo.names.values())
 
     def predict_batch(self, images: list[Image.Image]) -> list[Detections]:
-        results = self._yolo.predict(
-            images,
-            imgsz=self._side,
-            conf=0.001,
-            max_det=MAX_DETECTIONS,
-            retina_masks=True,
-            device=self.device,
-            verbose=False,
-            save=False,
-        )
+        with _contained():
+            results = self._yolo.predict(
+                images,
+                imgsz=self._side,
+                conf=0.001,
+                max_det=MAX_DETECTIONS,
+                retina_masks=True,
+                device=self.device,
+                verbose=False,
+                save=False,
+            )
         return [
             Detections.best(
                 out.boxes.xyxy,
@@ -45,17 +62,15 @@ class Yolo(Predictor[Detections]):
 
 
 def _import_quietly() -> Any:
-    """Without its usage reports, its installing of packages, and its changes to others."""
+    """Without its usage reports, and its installing of packages."""
     os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0", YOLO_VERBOSE="0")
-    threads, open_picture, save = torch.get_num_threads(), Image.open, torch.save
     try:
-        import ultralytics
-        from ultralytics.utils.events import events
+        with _contained():
+            import ultralytics
+            from ultralytics.utils.events import events
     except ModuleNotFoundError:
         raise ModelError("YOLO needs the extra: pip install 'machinecodec[ultralytics]'") from None
     events.enabled = False
-    torch.set_num_threads(threads)
-    Image.open, torch.save = open_picture, save
     return ultralytics
 
 

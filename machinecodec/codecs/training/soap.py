@@ -64,9 +64,9 @@ class Soap(torch.optim.Optimizer):
         state["square"].mul_(BETAS[1]).addcmul_(rotated, rotated, value=1 - BETAS[1])
         unbias = (1 - BETAS[1] ** count) ** 0.5 / (1 - BETAS[0] ** count)
         normalised = state["square"].sqrt().add_(EPSILON).div_(unbias)
-        direction = _rotate(
-            torch.div(state["mean"], normalised, out=normalised), state["bases"], True
-        )
+        # A turn of the basis can move momentum to where no gradient was seen, so it is bounded.
+        torch.div(state["mean"], normalised, out=normalised).clamp_(-1, 1)
+        direction = _rotate(normalised, state["bases"], back=True)
 
         if count % COVARIANCE_EVERY == 0:
             with torch.autocast(gradient.device.type, enabled=False):

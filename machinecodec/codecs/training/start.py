@@ -17,6 +17,9 @@ from ..mlic.model import MLICPlusPlus
 from ..quality import HIGHEST, LOWEST
 from .settings import DEFAULT_STEPS, FROM_SCRATCH, Settings
 
+# Below this a strided layer meets a 1x1 grid, for which oneDNN's bfloat16 gradient is garbage.
+MIN_CROP = 48
+
 
 def starting_model(settings: Settings) -> tuple[MLICPlusPlus, Card]:
     architecture = settings.architecture or LITE
@@ -50,7 +53,7 @@ def with_defaults(settings: Settings, start: Card, device: torch.device) -> Sett
 
 def crop_sides(crop: int, multiple: int, min_size: int) -> list[int]:
     """Sides up to 48 below `crop`, so that `lite` meets every remainder of the hyperprior's 64."""
-    smallest = max(min_size, 32)
+    smallest = max(min_size, MIN_CROP)
     if crop % multiple or crop < smallest:
         raise MachineCodecError(
             f"the crop must be a multiple of {multiple} and at least {smallest}; got {crop}"
