@@ -74,6 +74,12 @@ def _add_coding(command: AddCommand) -> None:
         p.add_argument("-o", "--out", help="a file or a folder (default: beside each input)")
         p.add_argument("--model", metavar="NAME|FILE", help=f"default: {model}")
         p.add_argument("--resume", action="store_true", help="pass over results that exist")
+    decompress.add_argument(
+        "--preference",
+        type=float,
+        metavar="P",
+        help="with a ugicm model: 0 for people (default: 1)",
+    )
     rate = compress.add_mutually_exclusive_group()
     rate.add_argument("--quality", type=float, metavar="Q", help="1 to 5 (default: 3)")
     rate.add_argument("--bpp", type=_positive(float), help="the most bits per pixel to spend")
@@ -109,6 +115,7 @@ def _add_training(command: AddCommand) -> None:
     p.add_argument("--precision", choices=PRECISIONS, help="default: bfloat16 where it is fast")
     p.add_argument("--validation", metavar="DIR", help="default: held out from IMAGES")
     p.add_argument("--validate-every", type=int, default=Settings.validate_every, metavar="STEPS")
+    p.add_argument("--decoder-only", action="store_true", help="train only the synthesis")
     p.add_argument("--seed", type=int, default=Settings.seed)
     p.add_argument("--resume", action="store_true", help="continue RUN, given the same arguments")
 

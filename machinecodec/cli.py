@@ -17,6 +17,7 @@ from .checkpoints import shipped
 from .codecs import mci
 from .errors import MachineCodecError
 from .files import refuse_existing, write_bytes
+from .memory import keep_freed_memory
 from .progress import tracked
 from .tables import as_text
 
@@ -29,6 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="machinecodec: %(message)s")
     warnings.filterwarnings("ignore", message=".*torch.jit.script")  # from CompressAI's imports
     warnings.filterwarnings("ignore", message=".*decompression bomb")  # limits.py decides
+    keep_freed_memory()
     try:
         args = build_parser().parse_args(argv)
         with _Bars() as args.progress:
@@ -136,7 +138,8 @@ def _decompress(args: Namespace) -> int:
     from .codecs.folders import decompress_files
     from .codecs.learned import load_codec
 
-    codec = load_codec(args.model, args.device) if args.model else None
+    chosen = args.model or args.preference is not None
+    codec = load_codec(args.model, args.device, args.preference) if chosen else None
     return _tell(args, decompress_files(jobs, codec, args.device, args.force), len(jobs))
 
 

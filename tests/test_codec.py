@@ -1,4 +1,5 @@
 import io
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -199,3 +200,9 @@ def test_pillow_saves_and_opens(small, mode):
     opened = Image.open(buffer)
     assert (opened.format, opened.info["quality"]) == ("MCI", 2)
     assert levels_apart(opened, machinecodec.decompress(buffer.getvalue())) == 0
+
+
+def test_mutated_files_and_checkpoints_give_named_errors():
+    tally = json.loads(run_python("tests/fuzz.py", 400, 30))
+    assert sum(tally.values()) == 430
+    assert "failing checksum: accepted" not in tally

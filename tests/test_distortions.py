@@ -33,7 +33,7 @@ def as_jpeg(image, quality):
 def create(pretrained, request):
     @cache
     def load(name):
-        if "clip" in name:
+        if "clip" in name or "ugicm" in name:
             request.getfixturevalue("clip_backbone")
         if name == "student":
             return pretrained(Student.from_trunk).requires_grad_(False)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..codecs.mlic.architectures import LITE
+from ..codecs.mlic.architectures import LITE, size_of
 from ..codecs.mlic.model import MLICPlusPlus
 from ..codecs.mlic.rate import HYPER_LEVELS
 from ..codecs.mlic.tables import SCALES, pack_tables
@@ -30,7 +30,7 @@ def export(
 ) -> Checkpoint:
     """The model's weights, with coding tables made from its densities as they are now."""
     tensors = learned_tensors(model)
-    if model.architecture == LITE:  # halves the file, at no measurable cost
+    if size_of(model.architecture) == LITE:  # halves the file, at no measurable cost
         tensors = {k: v.half() if k.endswith(".weight") else v for k, v in tensors.items()}
     for name, masses in (("y", _y_masses(model)), ("z", _z_masses(model))):
         tensors[f"tables.{name}.masses"], tensors[f"tables.{name}.lengths"] = pack_tables(masses)

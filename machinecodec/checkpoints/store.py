@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from safetensors import SafetensorError, safe_open
 
+from ..codecs.quality import HIGHEST, LOWEST
 from ..errors import FormatError, ModelError, check_version
 from ..files import write_bytes
 
@@ -67,6 +68,8 @@ class Checkpoint:
             intact = fingerprint(card.architecture, tensors) == card.fingerprint
         if not intact:
             raise FormatError(f"{path} is damaged: its weights do not match its fingerprint")
+        if broken := [name for name, tensor in tensors.items() if not tensor.isfinite().all()]:
+            raise ModelError(f"{path} has values that are not finite, in {broken[0]}")
         return cls(card, tensors)
 
     def write(self, path: Path) -> None:
@@ -96,10 +99,15 @@ def read_card(path: Path, kind: str) -> Card:
         fields = json.loads((file.metadata() or {})[_KEY])
         check_version("checkpoint", fields["version"], VERSION)
         card = Card(**fields)
-        if len(bytes.fromhex(card.fingerprint)) != 32 or not isinstance(card.architecture, str):
+        named = re.fullmatch("[0-9a-f]{64}", card.fingerprint) and isinstance(
+            card.architecture, str
+        )
+        if not named or [dict(leg) for leg in card.history] != card.history:
             raise ValueError("bad card")
         if card.kind == "codec":
             low, high = map(float, fields["qualities"])
+            if not LOWEST <= low <= high <= HIGHEST:
+                raise ValueError("bad qualities")
             card = replace(card, qualities=(low, high))
     if card.kind != kind:
         raise ModelError(f"{path} holds a {card.kind}, not a {kind}")

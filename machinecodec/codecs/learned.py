@@ -20,18 +20,25 @@ from ..tensors import channels_last, choose_device, full_precision, to_image, to
 from .alpha import decode_alpha, encode_alpha
 from .base import Codec
 from .mci import MciFile
-from .mlic.architectures import build_network
+from .mlic.architectures import FOR_MACHINES, build_network
 from .mlic.latent_coder import LatentCoder
 from .mlic.network import LATENT_STRIDE, Network
 from .quality import MIDDLE, STEPS_PER_UNIT, best_within
 
 
 def load_codec(
-    model: str | Path | None = None, device: str | torch.device | None = None
+    model: str | Path | None = None,
+    device: str | torch.device | None = None,
+    preference: float | None = None,
 ) -> LearnedCodec:
-    """A shipped model by name (the default one if None), a checkpoint file, or a run's folder."""
+    """A shipped model by name (the default one if None), a checkpoint file, or a run's folder.
+
+    A model trained with `ugicm` decodes for machines, or with a `preference` of 0 for people.
+    """
     path = shipped.locate_codec(shipped.DEFAULT_CODEC if model is None else model)
-    return LearnedCodec(Checkpoint.read(path, "codec"), shipped.codec_name(path), device)
+    return LearnedCodec(
+        Checkpoint.read(path, "codec"), shipped.codec_name(path), device, preference
+    )
 
 
 @cache
@@ -65,7 +72,11 @@ class LearnedCodec(Codec):
     """The transforms run on `device`. Files decode alike wherever they were made."""
 
     def __init__(
-        self, checkpoint: Checkpoint, name: str, device: str | torch.device | None = None
+        self,
+        checkpoint: Checkpoint,
+        name: str,
+        device: str | torch.device | None = None,
+        preference: float | None = None,
     ) -> None:
         assert checkpoint.card.qualities is not None
         self.name = name
@@ -79,6 +90,11 @@ class LearnedCodec(Codec):
         self.device = choose_device(device)
         self._network = _load_network(checkpoint).to(self.device)
         self._latents = LatentCoder(self._network, checkpoint)
+        if preference is not None and self._network.preference is None:
+            raise MachineCodecError(f"{name} takes no preference; models trained with ugicm do")
+        self._preference = FOR_MACHINES if preference is None else preference
+        if not 0 <= self._preference <= 1:
+            raise MachineCodecError(f"the preference must be from 0 to 1; got {preference}")
 
     def compress(
         self, image: Image.Image, quality: float | None = None, *, bpp: float | None = None
@@ -160,7 +176,8 @@ class LearnedCodec(Codec):
 
     def _synthesise(self, file: MciFile, y_hat: Tensor) -> Image.Image:
         y_hat = y_hat[None].to(self.device)
-        x_hat = self._network.g_s(y_hat, y_hat.new_tensor([file.quality]), tiled=True)
+        quality, preference = y_hat.new_tensor([[file.quality], [self._preference]])
+        x_hat = self._network.synthesise(y_hat, quality, preference, tiled=True)
         image = to_image(x_hat[0, : file.height, : file.width].permute(2, 0, 1))
         if file.mode.startswith("L"):
             image = image.convert("L")

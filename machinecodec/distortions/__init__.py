@@ -25,6 +25,8 @@ BUILT_IN = {
     "clip": ("clip", "clip_cosine", "1 - cosine of CLIP's image embeddings"),
     "mlclipsim": ("clip", "mlclipsim", "1 - ML-CLIPSim, on the picture squashed to 224x224"),
     "mlclipsim-native": ("clip", "mlclipsim_native", "the same, at the picture's own scale"),
+    "ugicm": ("ugicm", "ThreeScales", "UG-ICM: MSE for people, CLIP at three scales for machines"),
+    "ugicm-whole": ("ugicm", "WholePicture", "its first stage, with CLIP on the whole picture"),
 }
 _registered: dict[str, Callable[[], Distortion]] = {}
 _WEIGHTED = re.compile(r"([^*]+)\*(.+)")

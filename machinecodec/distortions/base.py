@@ -71,11 +71,34 @@ class Distortion(nn.Module):
         return self.compare(self.features(reference), self.features(distorted))
 
 
+class ByPreference(Distortion):
+    """One loss for people and one for machines. It trains a decoder that is told which is meant."""
+
+    def for_people(self, reference: Tensor, distorted: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def for_machines(self, reference: Tensor, distorted: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def compare(self, reference: Tensor, distorted: Tensor) -> Tensor:
+        reference = reference.expand_as(distorted)
+        return (self.for_people(reference, distorted) + self.for_machines(reference, distorted)) / 2
+
+    def as_preferred(self, reference: Tensor, distorted: Tensor, preference: Tensor) -> Tensor:
+        values = distorted.new_zeros(len(distorted))
+        for loss, own in ((self.for_people, preference == 0), (self.for_machines, preference == 1)):
+            if own.any():
+                values[own] = loss(reference[own], distorted[own]).to(values)
+        return values
+
+
 class WeightedSum(Distortion):
     """The first term sets the lambdas, and draws the map."""
 
     def __init__(self, terms: Sequence[tuple[float, Distortion]]) -> None:
         super().__init__()
+        if any(isinstance(term, ByPreference) for _, term in terms):
+            raise MachineCodecError("a loss with preferences cannot be weighted or summed")
         self.weights = tuple(weight for weight, _ in terms)
         self.terms = [term for _, term in terms]
         self._registered = nn.ModuleList(self.terms)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -43,8 +44,10 @@ def caveats(judge: str, codec: Codec) -> list[str]:
     def full(name: str) -> str:
         return SHORT_NAMES.get(name.partition("@")[0], name.partition("@")[0])
 
-    if "clip" in losses and full(judge) == SHORT_NAMES["clip"]:
+    if re.search("clip|ugicm", losses) and full(judge) == SHORT_NAMES["clip"]:
         return [f"{judge} is the backbone of {codec.name}'s loss"]
+    if "ugicm" in losses and full(judge) == SHORT_NAMES["dinov2-seg"]:
+        return [f"{judge} gives the masks in {codec.name}'s loss"]
     if "mlclipsim" in losses and full(judge) in map(full, VOTER_PRESETS["default"]):
         return [f"{judge} is among PCMP's default voters"]
     return []

@@ -40,8 +40,11 @@ class LinearProbe(nn.Module):
         resized = [
             i.resize((columns * _PATCH, rows * _PATCH), Image.Resampling.BICUBIC) for i in images
         ]
-        x = normalised(to_batch(resized, self.head.weight.device), *IMAGENET_COLOURS)
-        grid = self.backbone(x).last_hidden_state[:, 1:].mT.unflatten(2, (rows, columns))
+        return self.patch_features(to_batch(resized, self.head.weight.device))
+
+    def patch_features(self, x: Tensor) -> Tensor:
+        tokens = self.backbone(normalised(x, *IMAGENET_COLOURS)).last_hidden_state
+        grid = tokens[:, 1:].mT.unflatten(2, [side // _PATCH for side in x.shape[2:]])
         around = nn.functional.avg_pool2d(grid, 3, 1, 1, count_include_pad=False)
         return torch.cat([grid, around], 1).permute(0, 2, 3, 1)
 
@@ -59,10 +62,14 @@ class ProbeSegmenter(Predictor[Segments]):
         return [Segments(own) for own in logits.float().cpu().contiguous()]
 
 
-def load(name: str, side: int | None) -> ProbeSegmenter:
+def read_probe(name: str = "shipped", side: int = SIDE) -> LinearProbe:
     checkpoint = Checkpoint.read(
         FOLDER / SEGMENTER if name == "shipped" else Path(name), "segmenter"
     )
-    probe = LinearProbe(side or SIDE)
+    probe = LinearProbe(side)
     load_learned(probe.head, checkpoint.tensors, name)
-    return ProbeSegmenter(probe)
+    return probe
+
+
+def load(name: str, side: int | None) -> ProbeSegmenter:
+    return ProbeSegmenter(read_probe(name, side or SIDE))

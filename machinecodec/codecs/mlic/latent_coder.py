@@ -17,10 +17,11 @@ from torch import Tensor
 
 from ...checkpoints.store import Checkpoint
 from ...errors import FormatError, ModelError
+from ...files import fields_of
 from .network import HYPER_STRIDE, Network, Pass
-from .rate import hyper_level
+from .rate import HYPER_LEVELS, hyper_level
 from .stream import StreamReader, StreamWriter
-from .tables import Tables, scale_positions
+from .tables import SCALE_COUNT, Tables, scale_positions
 
 TILE_SIDE = 64  # part of the file format
 BATCH_POSITIONS = 2048  # small tiles of one shape share a walk, up to this many positions
@@ -65,9 +66,14 @@ class LatentCoder:
     def __init__(self, network: Network, checkpoint: Checkpoint) -> None:
         self._h_a = network.h_a
         self._prior = network.prior.to("cpu", torch.float64)
-        self._medians = checkpoint.tensors["entropy_bottleneck.quantiles"][:, 0, 1].double()
-        self._y_tables = Tables(**checkpoint.part("tables.y."))
-        self._z_tables = Tables(**checkpoint.part("tables.z."))
+        with fields_of("the checkpoint"):
+            self._medians = checkpoint.tensors["entropy_bottleneck.quantiles"][:, 0, 1].double()
+            self._y_tables = Tables(**checkpoint.part("tables.y."))
+            self._z_tables = Tables(**checkpoint.part("tables.z."))
+            counts = (len(self._y_tables.escapes), len(self._z_tables.escapes), self._medians.shape)
+            channels = self._prior.z_channels
+            if counts != (SCALE_COUNT, HYPER_LEVELS * channels, (channels,)):
+                raise ValueError("its tables do not fit its architecture")
 
     def encode(self, latents: Sequence[Tensor], qualities: Sequence[float]) -> list[list[bytes]]:
         """The streams of each latent's tiles."""

@@ -14,6 +14,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from . import winograd
+
 
 class Conv(nn.Conv2d):
     """A square convolution whose zero padding keeps the size (or halves it, rounding up)."""
@@ -22,8 +24,11 @@ class Conv(nn.Conv2d):
         super().__init__(inputs, outputs, kernel, stride, padding=kernel // 2)
 
     def forward(self, x: Tensor) -> Tensor:
+        assert self.bias is not None
         if self.kernel_size == (1, 1):
             return F.linear(x, self.weight.flatten(1), self.bias)
+        if x.dtype == torch.float64 and self.stride == (1, 1) and winograd.is_coding(x):
+            return winograd.in_float64(x, self.weight, self.bias)
         return super().forward(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
 
 

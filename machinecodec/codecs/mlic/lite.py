@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from .checkerboard import Checkerboard
 from .contexts import InterContext, IntraContext, LocalContext
 from .layers import Conv, Depthwise, Subpixel, conv_stack, separable_mlp, with_gelu
-from .lite_transforms import Analysis, Synthesis
+from .lite_transforms import WIDTHS, Analysis, Synthesis
 from .network import HalfModel, Network, Prior, SliceModel
 
 # Channels start out in order of energy, so the early slices are narrow and the sparse last is wide.
@@ -19,6 +19,7 @@ ATTENTION = 16
 LOCAL = 64
 CHANNEL = 64
 MAX_LOG_SCALE = 8.0
+SYNTHESIS_INPUTS = WIDTHS[::-1]
 
 
 class ShortcutLocalContext(LocalContext):

@@ -11,7 +11,7 @@ from compressai.ops import quantize_ste
 from torch import Tensor
 
 from ..quality import MIDDLE
-from .architectures import build_network
+from .architectures import FOR_MACHINES, build_network
 from .network import Pass
 from .rate import hyper_level
 
@@ -49,10 +49,14 @@ class MLICPlusPlus(CompressionModel):
     def _for_rate(self, residuals: Tensor) -> Tensor:
         return residuals + torch.rand_like(residuals) - 0.5 if self.training else residuals.round()
 
-    def forward(self, x: Tensor, quality: Tensor | float = MIDDLE) -> Output:
+    def forward(
+        self, x: Tensor, quality: Tensor | float = MIDDLE, preference: Tensor | float = FOR_MACHINES
+    ) -> Output:
         """`x` is (batch, 3, height, width), with sides a multiple of `network.side_multiple`."""
         network, rate = self.network, self.network.prior.rate
-        quality = torch.as_tensor(quality, dtype=x.dtype, device=x.device).expand(len(x))
+        quality, preference = (
+            torch.as_tensor(v).to(x).expand(len(x)) for v in (quality, preference)
+        )
         y = network.g_a(x.permute(0, 2, 3, 1), quality).to(x.dtype)
 
         z_step = rate.z_step(hyper_level(quality))
@@ -72,7 +76,7 @@ class MLICPlusPlus(CompressionModel):
         gaussian = self.gaussian_conditional
         mass = gaussian._likelihood(self._for_rate(torch.cat(residuals, 1)), torch.cat(scales, 1))
         return {
-            "x_hat": network.g_s(y_hat, quality).permute(0, 3, 1, 2).to(x.dtype),
+            "x_hat": network.synthesise(y_hat, quality, preference).permute(0, 3, 1, 2).to(x.dtype),
             "likelihoods": {
                 "y": gaussian.likelihood_lower_bound(mass),
                 "z": self.z_likelihoods(self._for_rate(z_in_steps), z_step),

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from .checkerboard import Checkerboard, Half
+from .preference import PreferenceBiases
 from .rate import RateControl
 from .transform import Transform
 
@@ -136,3 +137,10 @@ class Network(nn.Module):
         self.h_a = h_a
         self.prior = prior
         self.side_multiple = side_multiple
+        self.preference: PreferenceBiases | None = None
+
+    def synthesise(
+        self, y_hat: Tensor, quality: Tensor, preference: Tensor, tiled: bool = False
+    ) -> Tensor:
+        biases = () if self.preference is None else self.preference(preference)
+        return self.g_s(y_hat, quality, tiled, biases)

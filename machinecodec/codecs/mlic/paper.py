@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 
+import torch
 import torch.nn.functional as F
-from compressai.layers import GDN, conv1x1, conv3x3, subpel_conv3x3
+from compressai.layers import GDN
 from torch import Tensor, nn
 
+from . import winograd
 from .contexts import InterContext, IntraContext, LocalContext
 from .layers import Conv, Subpixel, conv_stack, with_gelu
 from .network import HalfModel, Network, Prior, SliceModel
@@ -16,41 +18,64 @@ from .transform import Section, Transform
 N = 192
 M = 320
 SLICE = 32
+SYNTHESIS_INPUTS = (M, N, N)
+
+
+class Planar(nn.Conv2d):
+    """A convolution of (batch, channels, rows, columns), which NNPACK wants stored that way."""
+
+    _FEW_POSITIONS = 2048
+
+    def __init__(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> None:
+        super().__init__(inputs, outputs, kernel, stride, padding=kernel // 2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        large = x[0, 0].numel() > self._FEW_POSITIONS and x.dtype == torch.float32
+        if not (large and winograd.is_coding(x) and winograd.nnpack_pays()):
+            return super().forward(x)
+        if (self.kernel_size, self.stride) == ((3, 3), (1, 1)):
+            return winograd.in_float32(x, self.weight, self.bias)
+        weight = self.weight.clone(memory_format=torch.contiguous_format)
+        return self._conv_forward(x.contiguous(), weight, self.bias)
+
+
+def _subpixel(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(Planar(inputs, 4 * outputs), nn.PixelShuffle(2))
 
 
 class Plain(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.conv1 = conv3x3(inputs, outputs)
-        self.conv2 = conv3x3(outputs, outputs)
-        self.skip = nn.Identity() if inputs == outputs else conv1x1(inputs, outputs)
+        self.conv1 = Planar(inputs, outputs)
+        self.conv2 = Planar(outputs, outputs)
+        self.skip = nn.Identity() if inputs == outputs else Planar(inputs, outputs, kernel=1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.gelu(self.conv2(F.gelu(self.conv1(x)))) + self.skip(x)
+        return F.gelu(self.conv2(F.gelu(self.conv1(x)))).add_(self.skip(x))
 
 
 class Down(nn.Module):
     def __init__(self, inputs: int) -> None:
         super().__init__()
-        self.conv1 = conv3x3(inputs, N, stride=2)
-        self.conv2 = conv3x3(N, N)
+        self.conv1 = Planar(inputs, N, stride=2)
+        self.conv2 = Planar(N, N)
         self.gdn = GDN(N)
-        self.skip = conv1x1(inputs, N, stride=2)
+        self.skip = Planar(inputs, N, kernel=1, stride=2)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.gdn(self.conv2(F.gelu(self.conv1(x)))) + self.skip(x)
+        return self.gdn(self.conv2(F.gelu(self.conv1(x)))).add_(self.skip(x))
 
 
 class Up(nn.Module):
     def __init__(self, inputs: int) -> None:
         super().__init__()
-        self.subpel_conv = subpel_conv3x3(inputs, N, 2)
-        self.conv = conv3x3(N, N)
+        self.subpel_conv = _subpixel(inputs, N)
+        self.conv = Planar(N, N)
         self.igdn = GDN(N, inverse=True)
-        self.upsample = subpel_conv3x3(inputs, N, 2)
+        self.upsample = _subpixel(inputs, N)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.igdn(self.conv(F.gelu(self.subpel_conv(x)))) + self.upsample(x)
+        return self.igdn(self.conv(F.gelu(self.subpel_conv(x)))).add_(self.upsample(x))
 
 
 class PaperTransform(Transform):
@@ -98,10 +123,10 @@ def build(year: int) -> Network:
     down = [block for inputs in (3, N, N) for block in (Down(inputs), Plain(N, N))]
     up = [block for inputs in (first, N, N) for block in (Up(inputs), Plain(N, N))]
     g_a = PaperTransform(
-        [*down, conv3x3(N, M, stride=2)], [(slice(3), 1, 4, 16), (slice(3, 7), 4, 16, 48)]
+        [*down, Planar(N, M, stride=2)], [(slice(3), 1, 4, 16), (slice(3, 7), 4, 16, 48)]
     )
     g_s = PaperTransform(
-        [Plain(M, first), *up, subpel_conv3x3(N, 3, 2)],
+        [Plain(M, first), *up, _subpixel(N, 3)],
         [(slice(3), 16, 8, 80), (slice(3, 5), 8, 4, 24), (slice(5, 8), 4, 1, 12)],
     )
     h_a = with_gelu(Conv(M, N, 3), *(Conv(N, N, 3, stride) for stride in (1, 2, 1, 2)))

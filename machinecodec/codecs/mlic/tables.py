@@ -48,6 +48,11 @@ def pack_tables(masses: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
 
 class Tables:
     def __init__(self, masses: Tensor, lengths: Tensor) -> None:
+        whole = lengths.dtype == torch.int32 and masses.ndim == lengths.ndim == 1
+        if not whole or (lengths < 2).any() or lengths.sum() != len(masses):
+            raise ValueError("its tables do not have their stated lengths")
+        if not ((masses >= 0) & (masses <= 1)).all() or (masses[lengths.cumsum(0) - 1] == 0).any():
+            raise ValueError("its tables do not hold probabilities")
         self.escapes: NDArray[np.int32] = lengths.numpy() - 1
         self._masses = np.split(masses.double().numpy(), lengths.cumsum(0).tolist()[:-1])
         self._models: dict[int, object] = {}

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
 
 from torch import Tensor, nn
 
-TILE_POSITIONS = 96  # a tile's side, counted at the coarser end of a section
+# A tile's side, counted at the coarser end of a section. Larger tensors would be mapped afresh by
+# the allocator for each layer, which costs more than the tiles' overlap.
+TILE_POSITIONS = 64
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,12 @@ class Transform(nn.Module):
     def sections(self) -> list[Section]:
         raise NotImplementedError
 
-    def forward(self, x: Tensor, quality: Tensor, tiled: bool = False) -> Tensor:
-        for section in self.sections():
+    def forward(
+        self, x: Tensor, quality: Tensor, tiled: bool = False, biases: Sequence[Tensor] = ()
+    ) -> Tensor:
+        """`biases`, if any, are added to what enters each section."""
+        for number, section in enumerate(self.sections()):
+            if biases:
+                x = x + biases[number]
             x = section.tiled(x, quality) if tiled else section.run(x, quality)
         return x

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from ...distortions.base import Distortion
+from ...distortions.base import ByPreference, Distortion
 from ...errors import MachineCodecError
 from ..mlic.model import Output
 from ..quality import HIGHEST, LOWEST, MIDDLE, STEPS_PER_UNIT
@@ -41,17 +42,24 @@ class Objective:
         quality = min(max(quality, start_qualities[0]), start_qualities[1])
         return cls(distortion, (lambdas[0], lambdas[0]), (quality, quality))
 
-    def draw_qualities(self, count: int) -> Tensor:
+    def _draw_qualities(self, count: int) -> Tensor:
         """Spread evenly over the range, and a little past it so that the ends are trained too."""
         low, high = self.qualities
         shares = (torch.arange(count) + torch.rand(count)) / count
         return low + (high - low) * (1.1 * shares - 0.05).clamp(0, 1)
 
-    def __call__(self, x: Tensor, output: Output, quality: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def __call__(self, model: Callable[..., Output], x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The batch's loss, bpp and distortion."""
+        quality = self._draw_qualities(len(x)).to(x.device)
+        if isinstance(self.distortion, ByPreference):
+            preference = ((torch.arange(len(x)) + torch.randint(2, ())) % 2).to(x)
+            output = model(x, quality, preference)
+            distortion = self.distortion.as_preferred(x, output["x_hat"], preference)
+        else:
+            output = model(x, quality)
+            distortion = self.distortion(x, output["x_hat"]).float()
         bits = [-mass.log2().flatten(1).sum(1) for mass in output["likelihoods"].values()]
         bpp = torch.stack(bits).sum(0) / (x.shape[2] * x.shape[3])
-        distortion = self.distortion(x, output["x_hat"]).float()
         low, high = self.lambdas
         weight = low * (high / low) ** ((quality - LOWEST) / (HIGHEST - LOWEST))
         # BD-Rate counts relative savings, so the costly high qualities must not drown out the rest.

@@ -31,6 +31,7 @@ class Settings:
     precision: str | None = None
     validation: str | None = None  # a folder; by default a few of `images` are held out
     validate_every: int = 1000
+    decoder_only: bool = False
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -8,11 +8,11 @@ import torch
 
 from ...checkpoints.codec import restore
 from ...checkpoints.shipped import locate_codec
-from ...checkpoints.store import Card, Checkpoint
+from ...checkpoints.store import Card, Checkpoint, learned_tensors, load_learned
 from ...errors import MachineCodecError
 from ...tensors import has_fast_bfloat16
 from ..mlic import lite_start
-from ..mlic.architectures import LITE
+from ..mlic.architectures import CONDITIONED, LITE, size_of
 from ..mlic.model import MLICPlusPlus
 from ..quality import HIGHEST, LOWEST
 from .settings import DEFAULT_STEPS, FROM_SCRATCH, Settings
@@ -24,20 +24,35 @@ MIN_CROP = 48
 def starting_model(settings: Settings) -> tuple[MLICPlusPlus, Card]:
     architecture = settings.architecture or LITE
     init = settings.init or ("lite-mse" if architecture == LITE else FROM_SCRATCH)
+    torch.manual_seed(settings.seed)
     if init == FROM_SCRATCH:
-        torch.manual_seed(settings.seed)
+        if settings.decoder_only:
+            raise MachineCodecError("--decoder-only needs trained weights to start from")
         model = MLICPlusPlus(architecture)
         if architecture == LITE:
             lite_start.start(model.network)
         return model, Card("codec", architecture, (LOWEST, HIGHEST))
     checkpoint = Checkpoint.read(locate_codec(init), "codec")
-    if settings.architecture not in (None, checkpoint.card.architecture):
+    if settings.architecture not in (None, size_of(checkpoint.card.architecture)):
         raise MachineCodecError(f"{init} is a {checkpoint.card.architecture}, not a {architecture}")
     return restore(checkpoint), checkpoint.card
 
 
+def prepared(model: MLICPlusPlus, conditioned: bool, decoder_only: bool) -> MLICPlusPlus:
+    """With a preference-conditioned decoder if that is needed, and what must not move frozen."""
+    if conditioned and model.network.preference is None:
+        plain, model = model, MLICPlusPlus(model.architecture + CONDITIONED)
+        load_learned(model, learned_tensors(model) | learned_tensors(plain), "the start")
+    # z is rounded around fixed medians and tables come from the density, so no auxiliary loss.
+    model.entropy_bottleneck.quantiles.requires_grad_(False)
+    if decoder_only:
+        for name, parameter in model.named_parameters():
+            parameter.requires_grad_(name.startswith(("network.g_s.", "network.preference.")))
+    return model
+
+
 def with_defaults(settings: Settings, start: Card, device: torch.device) -> Settings:
-    lite = start.architecture == LITE
+    lite = size_of(start.architecture) == LITE
     optimizer = settings.optimizer or ("soap" if lite else "adam")
     rate = 1e-4 if optimizer == "adam" else 3e-4 if start.history else 2e-3
     return replace(

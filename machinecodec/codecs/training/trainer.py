@@ -18,6 +18,7 @@ from ... import ranks
 from ...checkpoints.codec import export
 from ...checkpoints.store import learned_tensors, load_learned
 from ...distortions import create_distortion
+from ...distortions.base import ByPreference
 from ...errors import MachineCodecError
 from ...pictures import find_pictures, spread
 from ...progress import Progress, ahead, silent
@@ -29,7 +30,7 @@ from .objective import Objective
 from .optimizer import Optimizer
 from .run_folder import RunFolder
 from .settings import Settings
-from .start import crop_sides, starting_model, with_defaults
+from .start import crop_sides, prepared, starting_model, with_defaults
 
 LOG_EVERY = 20
 SAVE_EVERY_SECONDS = 120
@@ -93,9 +94,8 @@ class Trainer:
         sides = crop_sides(settings.crop, model.network.side_multiple, distortion.min_size)
         self.crops = Crops(paths, sides, settings.batch_size, settings.seed)
 
+        model = prepared(model, isinstance(distortion, ByPreference), settings.decoder_only)
         self.model = channels_last(model).to(device).train()
-        # z is rounded around fixed medians and tables come from the density, so no auxiliary loss.
-        model.entropy_bottleneck.quantiles.requires_grad_(False)
         self.optimizer = Optimizer(model, settings.optimizer, settings.learning_rate)
         self.record = Record()
         if state is not None:
@@ -157,10 +157,9 @@ class Trainer:
         seed = np.random.SeedSequence([self.settings.seed, ranks.rank(), step]).generate_state(1)
         torch.manual_seed(int(seed[0]))
         x = batch.to(self.device).permute(0, 3, 1, 2) / 255
-        quality = self.objective.draw_qualities(len(x)).to(self.device)
         mixed = self.settings.precision == "bfloat16"
         with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
-            terms = self.objective(x, self.forward(x, quality), quality)
+            terms = self.objective(self.forward, x)
         terms[0].backward()
         with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
             good = self.optimizer.update(step, self.budget_used)
