@@ -6,6 +6,7 @@ A file that fails is reported in its outcome, and the others are still done.
 from __future__ import annotations
 
 import io
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -128,9 +129,12 @@ def _run(
                 return [_failure(group[0].job, error)]
             return [result for item in group for result in process([item])]
 
-    def coded() -> Iterator[tuple[Job, Out] | Outcome]:
-        for group in _grouped(ahead(load, jobs)):
-            yield from [group] if isinstance(group, Outcome) else process(group)
+    def coded() -> Iterator[list[tuple[Job, Out] | Outcome]]:
+        groups = _grouped(ahead(load, jobs))
+        for group in ahead(lambda _: next(groups, None), itertools.count(), depth=1):
+            if group is None:
+                return
+            yield [group] if isinstance(group, Outcome) else process(group)
 
     def store(result: tuple[Job, Out] | Outcome) -> Outcome:
         if isinstance(result, Outcome):
@@ -140,7 +144,7 @@ def _run(
         except _FILE_ERRORS as error:
             return _failure(result[0], error)
 
-    return ahead(store, coded())
+    return itertools.chain.from_iterable(ahead(lambda group: list(map(store, group)), coded()))
 
 
 def _grouped(items: Iterable[_Item[In] | Outcome]) -> Iterator[list[_Item[In]] | Outcome]:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import torch
-import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
@@ -16,12 +16,12 @@ from ..checkpoints import shipped
 from ..checkpoints.store import Checkpoint, load_learned
 from ..errors import FormatError, MachineCodecError, ModelError
 from ..pictures import as_shown
-from ..tensors import channels_last, choose_device, full_precision, to_image, to_tensor
+from ..tensors import channels_last, choose_device, full_precision, to_image
 from .alpha import decode_alpha, encode_alpha
 from .base import Codec
 from .mci import MciFile
 from .mlic.architectures import FOR_MACHINES, build_network
-from .mlic.latent_coder import LatentCoder
+from .mlic.latent_coder import LatentCoder, alike
 from .mlic.network import LATENT_STRIDE, Network
 from .quality import MIDDLE, STEPS_PER_UNIT, best_within
 
@@ -66,6 +66,15 @@ def _load_network(checkpoint: Checkpoint) -> Network:
         network = build_network(checkpoint.card.architecture)
     load_learned(network, checkpoint.part("network."), "the checkpoint")
     return channels_last(network).eval().requires_grad_(False)
+
+
+def _picture(file: MciFile, x_hat: Tensor) -> Image.Image:
+    image = to_image(x_hat[: file.height, : file.width].permute(2, 0, 1))
+    if file.mode.startswith("L"):
+        image = image.convert("L")
+    if file.mode.endswith("A"):
+        image.putalpha(decode_alpha(file.chunks[0], file.width, file.height))
+    return image
 
 
 class LearnedCodec(Codec):
@@ -126,13 +135,19 @@ class LearnedCodec(Codec):
                 )
             if not self.lowest <= file.quality <= self.highest:
                 raise FormatError("the file's quality is outside its model's range")
+        sizes = [self._latent_size(file.width, file.height) for file in parsed]
+        images: dict[int, Image.Image] = {}
         with full_precision(self.device):
-            latents = self._latents.decode(
-                [file.chunks[file.mode.endswith("A") :] for file in parsed],
-                [self._latent_size(file.width, file.height) for file in parsed],
-                [file.quality for file in parsed],
-            )
-            return [self._synthesise(*pair) for pair in zip(parsed, latents, strict=True)]
+            streams = [file.chunks[file.mode.endswith("A") :] for file in parsed]
+            latents = self._latents.decode(streams, sizes, [file.quality for file in parsed])
+            for numbers in alike(sizes):
+                y_hat = torch.stack([latents[i] for i in numbers]).to(self.device)
+                conditions = y_hat.new_tensor(
+                    [(parsed[i].quality, self._preference) for i in numbers]
+                )
+                x_hat = self._network.synthesise(y_hat, *conditions.T, tiled=True)
+                images |= {i: _picture(parsed[i], x) for i, x in zip(numbers, x_hat, strict=True)}
+        return [images[number] for number in range(len(files))]
 
     def checked(self, quality: float | None) -> float:
         """The quality that a file would store for this request."""
@@ -154,9 +169,14 @@ class LearnedCodec(Codec):
 
     @torch.inference_mode()
     def _compress(self, images: list[Image.Image], quality: float) -> list[bytes]:
+        latents: dict[int, Tensor] = {}
         with full_precision(self.device):
-            latents = [self._analyse(image, quality) for image in images]
-            streams = self._latents.encode(latents, [quality] * len(images))
+            for numbers in alike([self._latent_size(*image.size) for image in images]):
+                x = self._padded([images[i] for i in numbers])
+                y = self._network.g_a(x, x.new_full([len(x)], quality), tiled=True)
+                latents |= zip(numbers, y, strict=True)
+            ordered = [latents[number] for number in range(len(images))]
+            streams = self._latents.encode(ordered, [quality] * len(images))
         files = []
         for image, chunks in zip(images, streams, strict=True):
             if image.has_transparency_data:
@@ -166,24 +186,18 @@ class LearnedCodec(Codec):
             )
         return files
 
-    def _analyse(self, image: Image.Image, quality: float) -> Tensor:
-        rows, columns = self._latent_size(*image.size)
-        x = to_tensor(image if image.mode == "RGB" else image.convert("RGB"), self.device)
-        padding = (0, columns * LATENT_STRIDE - image.width, 0, rows * LATENT_STRIDE - image.height)
-        if any(padding):
-            x = F.pad(x, padding, mode="replicate")
-        return self._network.g_a(x.permute(0, 2, 3, 1), x.new_tensor([quality]), tiled=True)[0]
-
-    def _synthesise(self, file: MciFile, y_hat: Tensor) -> Image.Image:
-        y_hat = y_hat[None].to(self.device)
-        quality, preference = y_hat.new_tensor([[file.quality], [self._preference]])
-        x_hat = self._network.synthesise(y_hat, quality, preference, tiled=True)
-        image = to_image(x_hat[0, : file.height, : file.width].permute(2, 0, 1))
-        if file.mode.startswith("L"):
-            image = image.convert("L")
-        if file.mode.endswith("A"):
-            image.putalpha(decode_alpha(file.chunks[0], file.width, file.height))
-        return image
+    def _padded(self, images: list[Image.Image]) -> Tensor:
+        """Pictures of one latent size as (batch, rows, columns, 3), with their edges repeated."""
+        height, width = (side * LATENT_STRIDE for side in self._latent_size(*images[0].size))
+        levels = [
+            np.pad(
+                np.asarray(image.convert("RGB")),
+                [(0, height - image.height), (0, width - image.width), (0, 0)],
+                "edge",
+            )
+            for image in images
+        ]
+        return torch.from_numpy(np.stack(levels)).to(self.device).float().div_(255)
 
     def _compress_within(self, image: Image.Image, bpp: float) -> bytes:
         if not 0 < bpp < math.inf:

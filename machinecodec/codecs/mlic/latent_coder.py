@@ -24,7 +24,9 @@ from .stream import StreamReader, StreamWriter
 from .tables import SCALE_COUNT, Tables, scale_positions
 
 TILE_SIDE = 64  # part of the file format
-BATCH_POSITIONS = 2048  # small tiles of one shape share a walk, up to this many positions
+BATCH_POSITIONS = (
+    2048  # small latents of one size are worked on together, up to this many positions
+)
 
 Size = tuple[int, int]
 Tile = tuple[slice, slice]
@@ -41,17 +43,22 @@ def tiles(size: Size) -> list[Tile]:
     return list(product(spans(size[0]), spans(size[1])))
 
 
+def alike(sizes: Sequence[Size]) -> Iterator[list[int]]:
+    """The numbers of latents of one size, as many at a time as make a good batch."""
+    by_size = defaultdict(list)
+    for number, size in enumerate(sizes):
+        by_size[size].append(number)
+    for (rows, columns), numbers in by_size.items():
+        count = max(1, BATCH_POSITIONS // (rows * columns))
+        yield from (numbers[start : start + count] for start in range(0, len(numbers), count))
+
+
 def _batches(sizes: Sequence[Size]) -> Iterator[tuple[Size, list[tuple[int, int, Tile]]]]:
     """Tiles of one shape, each as (latent's number, tile's number, tile)."""
-    by_shape = defaultdict(list)
-    for owner, size in enumerate(sizes):
-        for number, (rows, columns) in enumerate(tiles(size)):
-            shape = (rows.stop - rows.start, columns.stop - columns.start)
-            by_shape[shape].append((owner, number, (rows, columns)))
-    for shape, members in by_shape.items():
-        count = max(1, BATCH_POSITIONS // (shape[0] * shape[1]))
-        for start in range(0, len(members), count):
-            yield shape, members[start : start + count]
+    members = [(owner, *own) for owner, size in enumerate(sizes) for own in enumerate(tiles(size))]
+    shapes = [(r.stop - r.start, c.stop - c.start) for _, _, (r, c) in members]
+    for numbers in alike(shapes):
+        yield shapes[numbers[0]], [members[number] for number in numbers]
 
 
 def _integers(rounded: Tensor) -> NDArray[np.int32]:
