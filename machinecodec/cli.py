@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import logging
 import sys
@@ -30,6 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="machinecodec: %(message)s")
     warnings.filterwarnings("ignore", message=".*torch.jit.script")  # from CompressAI's imports
     warnings.filterwarnings("ignore", message=".*decompression bomb")  # limits.py decides
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is no error
+        sys.stdout.reconfigure(errors="backslashreplace")
     keep_freed_memory()
     try:
         args = build_parser().parse_args(argv)

@@ -7,6 +7,7 @@ import io
 import json
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from .errors import FormatError
 from .files import read_text
 
 Row = dict[str, Any]
+_MAX_LINES_ABOVE = 20
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -29,39 +31,42 @@ _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
 def read_rows(path: Path, needed: Sequence[str]) -> Iterator[tuple[str, Row]]:
     """Each row of a table with commas, semicolons or tabs, and where it stands.
 
-    Column names lose their case and outer spaces. The delimiter is the one that gives `needed`.
+    Column names lose their case and outer spaces. The header is the line, and the delimiter the
+    one, that gives `needed`; so titles and comments above it are passed over.
     """
     csv.field_size_limit(2**31 - 1)  # cells may hold pictures
-    text = read_text(path).lstrip("\r\n")
+    text = io.StringIO(read_text(path))
     needed = [name.strip().casefold() for name in needed]
-
-    def header(delimiter: str) -> list[str]:
-        cells = next(
-            csv.reader(text[:100_000].splitlines()[:1], delimiter=delimiter, skipinitialspace=True),
-            [],
-        )
-        return [cell.strip().casefold() for cell in cells]
-
-    delimiter = max(",;\t", key=lambda own: (len({*needed} & {*header(own)}), len(header(own))))
-    names = header(delimiter)
+    headers = [
+        (delimiter, above, [cell.strip().casefold() for cell in cells])
+        for above, line in enumerate(islice(text, _MAX_LINES_ABOVE))
+        for delimiter in ",;\t"
+        for cells in csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+    ]
+    if not headers:
+        raise FormatError(f"{path} is empty")
+    delimiter, above, names = max(
+        headers, key=lambda own: (len({*needed} & {*own[2]}), -own[1], len(own[2]))
+    )
     for name in needed:
         if names.count(name) != 1:
             amount = "several columns" if name in names else "no column"
             raise FormatError(
                 f"{path} has {amount} named {name!r}; it has {', '.join(names)[:200]}"
             )
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    text.seek(0)
+    body = islice(text, above + 1, None)
+    reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        next(reader)
         for cells in reader:
-            where = f"{path}, line {reader.line_num}"
+            where = f"{path}, line {above + 1 + reader.line_num}"
             if not any(cells := [cell.strip() for cell in cells]):
                 continue
             if any(cells[len(names) :]) or len(cells) <= max(map(names.index, needed)):
                 raise FormatError(f"{where} has {len(cells)} cells for {len(names)} columns")
             yield where, dict(zip(names, cells, strict=False))
     except csv.Error as error:
-        raise FormatError(f"{path}, line {reader.line_num}: {error}") from None
+        raise FormatError(f"{path}, line {above + 1 + reader.line_num}: {error}") from None
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[str, Row]]:

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
+from conftest import ROOT
 from helpers import psnr, run_on_two_ranks, run_python
 from PIL import Image
 
@@ -112,3 +113,8 @@ print(*sorted({"torch", "compressai", "torchvision", "scipy"} & set(sys.modules)
 """
     for arguments, heavy in (("compress in", "torch"), ("info in/a.mci", "none"), ("list", "none")):
         assert run_python("-c", script, *arguments.split(), cwd=here).splitlines()[-1] == heavy
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(here):
+    command = (ROOT / "cli.py", "compress", "in/sub dir/ü.v2.png")
+    assert "\\xfc.v2.mci" in run_python(*command, env={"PYTHONIOENCODING": "ascii"}, cwd=here)

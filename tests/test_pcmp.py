@@ -259,3 +259,15 @@ def test_a_table_with_named_columns(cli, small, tmp_path, delimiter):
         "srcc"
     ] == pytest.approx(1)
     assert "no column named 'reference'" in cli.fails(*command)
+
+
+def test_a_table_as_a_european_spreadsheet_saves_it(tmp_path):
+    def scores(*cells):
+        lines = ["sep=;", "Opinions, 2020;;", ";;", "reference;distorted;score"]
+        (tmp_path / "t.csv").write_text("\n".join([*lines, *(f"a;b;{cell}" for cell in cells)]))
+        return [opinion.score for opinion in read_opinions(tmp_path / "t.csv", Columns())]
+
+    assert scores("4,25", "1,125", "3") == [4.25, 1.125, 3]
+    for cell, cause in (("1,125", "thousands"), ("n/a", "line 6")):
+        with pytest.raises(machinecodec.FormatError, match=cause):
+            scores("3", cell)

@@ -179,7 +179,7 @@ def test_vlmevalkits_rows_may_share_a_picture(tmp_path, small):
     picture = base64.b64encode(buffer.getvalue()).decode()
     lines = [
         "index\timage\tquestion\tanswer\tA\tB\tC",
-        '7\t9\t"a\n""b""?"\tB\tx\tNone\t',
+        '7\t9.0\t"a\n""b""?"\tB\tx\tNone\t',
         f"9\t{picture}\tc?\tC\tx\ty\tz",
     ]
     (tmp_path / "seed.tsv").write_text("\n".join(lines))

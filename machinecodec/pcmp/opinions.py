@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from ..files import fields_of, read_text
 from ..tables import read_rows
 
 _LIVE_FOLDERS = ("jp2k", "jpeg", "wn", "gblur", "fastfading")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,14 @@ def _table(path: Path, columns: Columns) -> list[Opinion]:
     """Pictures are named relative to the table."""
     named = (columns.reference, columns.distorted, columns.score, columns.group)
     names = [name.strip().casefold() for name in named if name]
-    found = []
-    for where, row in read_rows(path, names):
+    found, rows = [], list(read_rows(path, names))
+    with_comma = [row[names[2]] for _, row in rows if "," in row[names[2]]]
+    if with_comma and all(map(_THOUSANDS.fullmatch, with_comma)):
+        raise FormatError(f"{path}: the comma in {with_comma[0]} may mark thousands; write a point")
+    for where, row in rows:
         reference, distorted, score, *group = (row[name] for name in names)
         with fields_of(where):
-            value = _number(score) * (-1 if columns.lower_is_better else 1)
+            value = _number(score.replace(",", ".")) * (-1 if columns.lower_is_better else 1)
         files = (path.parent / name.replace("\\", "/") for name in (reference, distorted))
         found.append(Opinion(next(files), next(files), value, "".join(group)))
     return found

@@ -51,7 +51,9 @@ def read_coco(data: Path, annotations: Path, outlines: bool) -> Dataset:
     with fields_of(annotations):
         categories = _by_id(document["categories"], "categories")
         indexes = {key: index for index, key in enumerate(sorted(categories))}
-        classes = [str(categories[key]["name"]) for key in indexes]
+        classes = [str(categories[key]["name"] or "").strip() for key in indexes]
+        if not all(classes):
+            raise ValueError("a category has no name")
         pictures = _by_id(document["images"], "images")
         sizes = {key: (int(row["width"]), int(row["height"])) for key, row in pictures.items()}
         names = {key: row["file_name"].replace("\\", "/") for key, row in pictures.items()}

@@ -28,14 +28,15 @@ class Question:
 
 
 def _question(text: str, options: dict[str, str], answer: str) -> Question:
-    if not text.strip():
+    if not (text or "").strip():
         raise ValueError("the question is empty")
     choices = tuple(letter.upper() for letter in options) or YES_NO
     if (answer := answer.strip().capitalize()) not in choices:
         raise ValueError(f"the answer {answer!r} is not one of {', '.join(choices)}")
     lines = [f"{letter.upper()}. {option}" for letter, option in options.items()]
     request = "Answer with the option's letter only." if options else "Answer yes or no."
-    return Question("\n".join([text.strip(), *lines, request]), choices, choices.index(answer))
+    prompt = "\n".join([text.strip(), *lines, request]).replace("\N{NO-BREAK SPACE}", " ")
+    return Question(prompt, choices, choices.index(answer))
 
 
 def _from_lines(path: Path, folder: Path) -> Iterator[tuple[str, Path | bytes, Question]]:
@@ -58,6 +59,8 @@ def _from_lines(path: Path, folder: Path) -> Iterator[tuple[str, Path | bytes, Q
 
 def _from_table(path: Path) -> Iterator[tuple[str, Path | bytes, Question]]:
     rows = list(read_rows(path, ("index", "image", "question", "answer")))
+    for _, row in rows:  # pandas writes whole numbers with a point if their column has gaps
+        row.update({key: row[key].removesuffix(".0") for key in ("index", "image")})
     holders: dict[str, Row] = {row["index"]: row for _, row in rows}
     if len(holders) < len(rows):
         raise FormatError(f"two rows of {path} share an index")
