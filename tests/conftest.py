@@ -9,7 +9,9 @@ from hypothesis import HealthCheck, settings
 from PIL import Image
 
 import machinecodec
+from machinecodec.cache import picture_key
 from machinecodec.cli import main
+from machinecodec.pcmp.votes import split_of
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests" / "data" / "formats"
@@ -57,6 +59,16 @@ def pictures(photo, tmp_path_factory):
     for i in range(6):
         part = photo.crop((20 * i, 35 * i, 20 * i + 400, 35 * i + 400)).resize((176, 176))
         part.save(folder / f"{i}.png")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def references(photo, tmp_path_factory):
+    """One picture for each split, chosen by trying."""
+    folder = tmp_path_factory.mktemp("references")
+    for i in range(60):
+        picture = photo.crop((3 * i, 2 * i, 3 * i + 320, 2 * i + 320)).resize((64, 64))
+        picture.save(folder / f"{split_of(picture_key(picture)[:16])}.png")
     return folder
 
 

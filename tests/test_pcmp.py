@@ -21,7 +21,7 @@ from machinecodec.pcmp.opinions import Columns, read_opinions
 from machinecodec.pcmp.released import open_pcmp
 from machinecodec.pcmp.shifts import shift
 from machinecodec.pcmp.statistics import against_opinions, against_votes
-from machinecodec.pcmp.votes import Reference, split_of
+from machinecodec.pcmp.votes import Reference
 
 DEGRADATIONS = ["--degradation", "jpeg", "--degradation", "webp", "--degradation", "gaussian-noise"]
 
@@ -39,18 +39,6 @@ def scores_of(folder):
 def voters(tmp_path_factory):
     kinds = (tiny_models.timm_classifier, tiny_models.detector, tiny_models.segmenter)
     return [word for kind in kinds for word in ("--voter", kind(tmp_path_factory.mktemp("voter")))]
-
-
-@pytest.fixture(scope="module")
-def references(photo, tmp_path_factory):
-    """One picture for each split, chosen by trying."""
-    from machinecodec.cache import picture_key
-
-    folder = tmp_path_factory.mktemp("references")
-    for i in range(60):
-        picture = photo.crop((3 * i, 2 * i, 3 * i + 320, 2 * i + 320)).resize((64, 64))
-        picture.save(folder / f"{split_of(picture_key(picture)[:16])}.png")
-    return folder
 
 
 @pytest.fixture(scope="module")

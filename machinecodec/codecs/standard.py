@@ -73,13 +73,16 @@ def _jpeg(name: str, subsampling: str) -> Codec:
 
 def standard_codecs() -> dict[str, Codec]:
     # A fixed number of threads, as one thread gives other bytes than several.
-    avif_options = {"speed": 4, "autotiling": False, "max_threads": 2}
+    avif_options: dict[str, Any] = {"speed": 4, "autotiling": False, "max_threads": 2}
     avif = PillowCodec("avif", "AVIF", (0, 8, 16, 24, 32, 40, 50, 60), **avif_options)
+    # libavif's own tuning keeps more of what models see; this one gives the better PSNR.
+    for_psnr = avif_options | {"subsampling": "4:4:4", "advanced": {"tune": "psnr"}}
     codecs = [
         _jpeg("jpeg", "4:2:0"),
         _jpeg("jpeg444", "4:4:4"),
         PillowCodec("webp", "WEBP", (0, 1, 3, 7, 15, 30, 50, 70), method=6),
         avif,
+        PillowCodec("avif-psnr", "AVIF", (0, 3, 6, 10, 15, 22, 30, 40), **for_psnr),
         Downscaled("avif-downscale", avif, (0, 12, 24, 36, 48, 60, 72, 84)),
     ]
     return {codec.name: codec for codec in codecs}

@@ -34,8 +34,8 @@ def _question(text: str, options: dict[str, str], answer: str) -> Question:
     if (answer := answer.strip().capitalize()) not in choices:
         raise ValueError(f"the answer {answer!r} is not one of {', '.join(choices)}")
     lines = [f"{letter.upper()}. {option}" for letter, option in options.items()]
-    request = "Answer with the option's letter only." if options else "Answer yes or no."
-    prompt = "\n".join([text.strip(), *lines, request]).replace("\N{NO-BREAK SPACE}", " ")
+    request = ["Answer with the option's letter only."] if options else []  # POPE's stand alone
+    prompt = "\n".join([text.strip(), *lines, *request]).replace("\N{NO-BREAK SPACE}", " ")
     return Question(prompt, choices, choices.index(answer))
 
 
