@@ -32,7 +32,7 @@ def test_examples_run(page, cli, photo, references, clip_backbone, tmp_path, mon
     for folder in ("photos", "other-photos"):
         shutil.copytree(references, folder)
     monkeypatch.setitem(judges.VOTER_PRESETS, "default", [tiny_models.timm_classifier("voter")])
-    monkeypatch.setitem(points.PRESETS, "default", ["jpeg", "gaussian-noise"])
+    monkeypatch.setitem(points.PRESETS, "default", ["jpeg", "webp", "gaussian-noise"])
     for language, block in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL):
         if language == "python":
             exec(block, {"__name__": "example"})

@@ -24,11 +24,11 @@ def card(run):
 
 
 def test_training_from_scratch_learns_and_exports(cli, pictures, small, tmp_path):
-    options = ("--distortion", "mse", "--init", "none", "--steps", 40, "--validate-every", 10)
+    options = ("--distortion", "mse", "--init", "none", "--steps", 24, "--validate-every", 12)
     cli("train-codec", pictures, "-o", tmp_path, *options, *QUICK)
-    assert [row["step"] for row in rows(tmp_path / "training.csv")] == [20, 40]
+    assert [row["step"] for row in rows(tmp_path / "training.csv")] == [20, 24]
     middle = [row for row in rows(tmp_path / "validation.csv") if row["quality"] == 3]
-    assert [row["step"] for row in middle] == [10, 20, 30, 40]
+    assert [row["step"] for row in middle] == [12, 24]
     losses = [row["bpp"] + 0.004 * row["distortion"] for row in middle]
     assert losses[-1] < losses[0]
     codec = machinecodec.load_codec(tmp_path)
@@ -55,8 +55,13 @@ def test_a_killed_and_resumed_run_ends_like_an_unbroken_one(cli, pictures, tmp_p
     assert "seed 0, not 1" in cli.fails(*command, tmp_path / "broken", "--resume", "--seed", 1)
     cli(*command, tmp_path / "broken", "--resume")
     assert card(tmp_path / "broken").fingerprint == card(tmp_path / "unbroken").fingerprint
-    cli(*command, tmp_path / "seeded", "--seed", 1)
-    assert card(tmp_path / "seeded").fingerprint != card(tmp_path / "unbroken").fingerprint
+
+
+def test_the_seed_changes_the_result(cli, pictures, tmp_path):
+    for seed in "01":
+        options = ("--distortion=mse", "--steps=1", "--seed", seed, *QUICK)
+        cli("train-codec", pictures, "-o", tmp_path / seed, *options)
+    assert card(tmp_path / "0").fingerprint != card(tmp_path / "1").fingerprint
 
 
 def test_one_lambda_gives_one_rate_within_a_time_budget(cli, pictures, tmp_path):

@@ -35,11 +35,15 @@ class VisionLanguage(Judge):
                     longest_edge=side
                 )
 
-    def _prompt(self, question: str) -> str:
+    def _prompt(self, question: str, choices: Sequence[str]) -> str:
         content = [{"type": "image"}, {"type": "text", "text": question}]
-        return self._processor.apply_chat_template(
+        prompt = self._processor.apply_chat_template(
             [{"role": "user", "content": content}], add_generation_prompt=True, tokenize=False
         )
+        if len(choices[0]) > 1:
+            return prompt
+        # Models open with "Answer:" before a letter, so that is said for them.
+        return prompt + ("Answer:" if prompt[-1].isspace() else " Answer:")
 
     def _tokens(self, text: str) -> list[int]:
         return self._tokenizer(text, add_special_tokens=False)["input_ids"]
@@ -51,7 +55,7 @@ class VisionLanguage(Judge):
 
     def answer(self, image: Image.Image, questions: Sequence[Question]) -> list[int]:
         """The index of each question's chosen answer."""
-        prompts = [self._prompt(text) for text, _ in questions]
+        prompts = [self._prompt(*question) for question in questions]
         tokens = [self._tokens(prompt) for prompt in prompts]
         columns = list(zip(*tokens, strict=False))[:-1]  # each keeps at least one token of its own
         shared = len(list(takewhile(lambda column: len({*column}) == 1, columns)))
