@@ -133,7 +133,9 @@ def test_small_and_damaged_pictures_do_not_stop_training(small, tmp_path, caplog
     assert caplog.text.count("bad.png") == 1
 
 
-def test_soap_beats_adam_on_an_ill_conditioned_problem():
+def test_soap_beats_adam_on_an_ill_conditioned_problem(monkeypatch):
+    monkeypatch.setattr(soap, "WEIGHT_DECAY", 0)
+
     def final_loss(optimizer_type):
         torch.manual_seed(0)
         mixing = torch.linalg.qr(torch.randn(16, 16)).Q * torch.logspace(0, -2, 16)
@@ -157,4 +159,4 @@ def test_soap_moves_no_farther_than_its_rate_allows():
         before, weight.grad = weight.detach().clone(), torch.zeros(32, 32)
         weight.grad[: step % 4 + 1, step] = torch.randn(step % 4 + 1) * 10.0 ** -(step % 5 * 2)
         optimizer.step()
-        assert (weight - before).square().mean() <= 1.001
+        assert (weight - (1 - soap.WEIGHT_DECAY) * before).square().mean() <= 1.001

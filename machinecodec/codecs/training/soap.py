@@ -10,6 +10,8 @@ from torch import Tensor
 
 BETAS = (0.95, 0.99)
 EPSILON = 1e-12
+# Normalised steps walk at random where the loss is flat. Left to grow, weights shut `lite`'s gates.
+WEIGHT_DECAY = 0.2
 COVARIANCE_DECAY = 0.95
 COVARIANCE_EVERY = 4
 BASIS_EVERY = 40
@@ -44,7 +46,7 @@ class Soap(torch.optim.Optimizer):
             for weight in group["params"]:
                 if weight.grad is not None:
                     direction = self._direction(self.state[weight], _as_stack(weight.grad))
-                    moved = weight.movedim(1, -1)
+                    moved = weight.movedim(1, -1).mul_(1 - WEIGHT_DECAY * group["lr"])
                     moved.sub_(direction.view(moved.shape), alpha=group["lr"])
 
     def _direction(self, state: dict[str, Any], gradient: Tensor) -> Tensor:

@@ -54,7 +54,7 @@ def prepared(model: MLICPlusPlus, conditioned: bool, decoder_only: bool) -> MLIC
 def with_defaults(settings: Settings, start: Card, device: torch.device) -> Settings:
     lite = size_of(start.architecture) == LITE
     optimizer = settings.optimizer or ("soap" if lite else "adam")
-    rate = 1e-4 if optimizer == "adam" else 3e-4 if start.history else 2e-3
+    rate = 1e-4 if optimizer == "adam" else 3e-4 if start.history else 8e-4
     return replace(
         settings,
         architecture=start.architecture,
