@@ -18,7 +18,7 @@ from .checkpoints import shipped
 from .codecs import mci
 from .errors import MachineCodecError
 from .files import refuse_existing, write_bytes
-from .memory import keep_freed_memory
+from .process import keep_freed_memory, keep_kernels
 from .progress import tracked
 from .tables import as_text
 
@@ -168,6 +168,7 @@ def _train_codec(args: Namespace) -> None:
 
     args.images = tuple(args.images)
     settings = _filled(Settings, args)
+    keep_kernels()
     from .codecs.training.trainer import train_codec
 
     model = train_codec(
