@@ -104,6 +104,7 @@ def load(name: str, side: int | None) -> Judge:
         import transformers
 
         transformers.logging.disable_progress_bar()
+        transformers.logging.set_verbosity_error()  # its report of the weights is checked below
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         architecture = (config.architectures or [config.model_type])[0]
         if (ending := next((end for end in _KINDS if architecture.endswith(end)), None)) is None:
