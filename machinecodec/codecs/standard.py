@@ -82,7 +82,7 @@ def standard_codecs() -> dict[str, Codec]:
         _jpeg("jpeg444", "4:4:4"),
         PillowCodec("webp", "WEBP", (0, 1, 3, 7, 15, 30, 50, 70), method=6),
         avif,
-        PillowCodec("avif-psnr", "AVIF", (0, 3, 6, 10, 15, 22, 30, 40), **for_psnr),
+        PillowCodec("avif-psnr", "AVIF", (0, 3, 6, 10, 15, 22, 30, 40, 50), **for_psnr),
         Downscaled("avif-downscale", avif, (0, 12, 24, 36, 48, 60, 72, 84)),
     ]
     return {codec.name: codec for codec in codecs}
