@@ -18,8 +18,8 @@ from machinecodec.pcmp.released import open_pcmp
 from machinecodec.pcmp.votes import Pair
 
 SHIPPED = {
-    "codec-lite-mse-1.safetensors": "CODEC",
-    "segmenter-dinov2-1.safetensors": "SEG",
+    "codec-lite-mse-1.safetensors": "d4fd03633e02367a",
+    "segmenter-dinov2-1.safetensors": "df90464a0ca8e9f1",
 }
 
 
