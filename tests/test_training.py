@@ -7,7 +7,7 @@ from helpers import run_on_two_ranks
 
 import machinecodec
 from machinecodec.checkpoints.store import Checkpoint, read_card
-from machinecodec.codecs.training import crops, soap, trainer
+from machinecodec.codecs.training import crops, optimizer, soap, trainer
 from machinecodec.codecs.training.soap import Soap
 from machinecodec.distortions.pixel import MSE
 
@@ -23,12 +23,13 @@ def card(run):
     return read_card(run / "model.safetensors", "codec")
 
 
-def test_training_from_scratch_learns_and_exports(cli, pictures, small, tmp_path):
-    options = ("--distortion", "mse", "--init", "none", "--steps", 24, "--validate-every", 12)
+def test_training_from_scratch_learns_and_exports(cli, pictures, small, tmp_path, monkeypatch):
+    monkeypatch.setattr(optimizer, "WARM_UP_STEPS", 5)
+    options = ("--distortion", "mse", "--init", "none", "--steps", 24, "--validate-every", 6)
     cli("train-codec", pictures, "-o", tmp_path, *options, *QUICK)
     assert [row["step"] for row in rows(tmp_path / "training.csv")] == [20, 24]
     middle = [row for row in rows(tmp_path / "validation.csv") if row["quality"] == 3]
-    assert [row["step"] for row in middle] == [12, 24]
+    assert [row["step"] for row in middle] == [6, 12, 18, 24]
     losses = [row["bpp"] + 0.004 * row["distortion"] for row in middle]
     assert losses[-1] < losses[0]
     codec = machinecodec.load_codec(tmp_path)
