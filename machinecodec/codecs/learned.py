@@ -145,7 +145,8 @@ class LearnedCodec(Codec):
                 conditions = y_hat.new_tensor(
                     [(parsed[i].quality, self._preference) for i in numbers]
                 )
-                x_hat = self._network.synthesise(y_hat, *conditions.T, tiled=True)
+                quality, preference = conditions.T
+                x_hat = self._network.synthesise(y_hat, quality, preference, tiled=True)
                 images |= {i: _picture(parsed[i], x) for i, x in zip(numbers, x_hat, strict=True)}
         return [images[number] for number in range(len(files))]
 
