@@ -60,10 +60,12 @@ class Down(nn.Module):
         self.conv1 = Planar(inputs, N, stride=2)
         self.conv2 = Planar(N, N)
         self.gdn = GDN(N)
-        self.skip = Planar(inputs, N, kernel=1, stride=2)
+        self.skip = Planar(inputs, N, kernel=1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.gdn(self.conv2(F.gelu(self.conv1(x)))).add_(self.skip(x))
+        # Sliced, as a strided 1x1 convolution of three channels corrupts memory in oneDNN.
+        skipped = self.skip(x[..., ::2, ::2])
+        return self.gdn(self.conv2(F.gelu(self.conv1(x)))).add_(skipped)
 
 
 class Up(nn.Module):
