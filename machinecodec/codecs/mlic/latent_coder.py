@@ -24,9 +24,7 @@ from .stream import StreamReader, StreamWriter
 from .tables import SCALE_COUNT, Tables, scale_positions
 
 TILE_SIDE = 64  # part of the file format
-BATCH_POSITIONS = (
-    2048  # small latents of one size are worked on together, up to this many positions
-)
+BATCH_POSITIONS = 2048  # small latents of one size share a batch, up to this many positions
 
 Size = tuple[int, int]
 Tile = tuple[slice, slice]
