@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 
@@ -54,9 +55,13 @@ def channels_last(module: Module) -> Module:
     return module.to(memory_format=torch.channels_last)
 
 
+def from_levels(levels: NDArray[np.uint8], device: torch.device | None = None) -> Tensor:
+    return torch.from_numpy(levels).to(device).float().div_(255)
+
+
 def to_tensor(image: Image.Image, device: torch.device | None = None) -> Tensor:
     """An RGB picture as (1, 3, height, width) in [0, 1], stored channels-last."""
-    return torch.from_numpy(np.array(image))[None].to(device).permute(0, 3, 1, 2).float().div_(255)
+    return from_levels(np.array(image)[None], device).permute(0, 3, 1, 2)
 
 
 def to_batch(images: Sequence[Image.Image], device: torch.device | None = None) -> Tensor:

@@ -5,11 +5,13 @@ set -euo pipefail
 photos=$1 out=$2
 
 init=none seed=0
-leg() { # minutes and learning rate
+leg() { # minutes, learning rate and lambdas
   machinecodec train-codec "$photos" "$out/graphics" -o "$out/leg-$seed" --resume --init "$init" \
-    --seed "$seed" --distortion mse --crop 160 --batch-size 16 --minutes "$1" --learning-rate "$2"
+    --seed "$seed" --distortion mse --crop 160 --batch-size 16 \
+    --minutes "$1" --learning-rate "$2" --lambda "$3"
   init=$out/leg-$seed seed=$((seed + 1))
 }
 
 python "$(dirname "$0")/make_graphics.py" "$out/graphics" 100
-leg 85 8e-4
+leg 85 8e-4 0.0005:0.03
+leg 155 5e-4 0.00032:0.03

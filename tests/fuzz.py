@@ -66,9 +66,12 @@ def outcome(work, *arguments):
 
 def fuzz_files(count):
     codec, draw = machinecodec.load_codec("lite-mse", "cpu"), random.Random(0)
-    picture = Image.effect_mandelbrot((70, 40), (-2, -1, 1, 1), 20)
+    figure = Image.effect_mandelbrot((70, 40), (-2, -1, 1, 1), 20)
+    picture = Image.blend(figure, Image.linear_gradient("L").rotate(30).resize(figure.size), 0.5)
     originals = [codec.compress(picture.convert(mode), q) for mode in MODES for q in (1, 4)]
-    originals.append(codec.compress(picture.resize((1100, 9)), 1))  # two tiles
+    originals.append(codec.compress(picture.resize((1100, 40)), 1))  # two tiles
+    originals += [codec.compress(figure.resize((9, 9), 0).convert(mode)) for mode in MODES]
+    assert sum(MciFile.parse(data).lossless for data in originals) == len(MODES)
 
     def decode(data):
         image, file = codec.decompress(data), MciFile.parse(data)

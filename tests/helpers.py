@@ -5,6 +5,8 @@ import sys
 import numpy as np
 from conftest import ROOT
 
+from machinecodec.distortions import pixel
+
 
 def levels_apart(a, b):
     assert (a.size, a.mode) == (b.size, b.mode)
@@ -12,7 +14,7 @@ def levels_apart(a, b):
 
 
 def psnr(a, b):
-    return 10 * np.log10(255**2 / np.mean((np.asarray(a).astype(float) - np.asarray(b)) ** 2))
+    return pixel.psnr(np.mean((np.asarray(a).astype(float) - np.asarray(b)) ** 2))
 
 
 def run_python(*arguments, env=None, cwd=ROOT):

@@ -17,7 +17,7 @@ from machinecodec import FormatError, MachineCodecError, ModelError, PictureErro
 from machinecodec.checkpoints.codec import restore
 from machinecodec.checkpoints.shipped import locate_codec
 from machinecodec.checkpoints.store import Checkpoint
-from machinecodec.codecs import mci
+from machinecodec.codecs import learned, mci
 from machinecodec.codecs.mlic import latent_coder, transform
 from machinecodec.codecs.quality import best_within
 from machinecodec.tensors import to_image, to_tensor
@@ -28,9 +28,14 @@ def model():
     return restore(Checkpoint.read(locate_codec("lite-mse"), "codec")).eval().requires_grad_(False)
 
 
+@pytest.fixture
+def always_lossy(monkeypatch):
+    monkeypatch.setattr(learned, "encode_palette", lambda image: None)
+
+
 @settings(max_examples=20)
 @given(st.integers(1, 150), st.integers(1, 150), st.sampled_from(mci.MODES))
-def test_size_mode_and_alpha_come_back(codec, photo, width, height, mode):
+def test_size_mode_and_alpha_come_back(codec, always_lossy, photo, width, height, mode):
     image = photo.crop((200, 150, 200 + width, 150 + height)).convert(mode)
     if mode.endswith("A"):
         image.putalpha(photo.crop((0, 0, width, height)).getchannel("B"))
@@ -59,18 +64,18 @@ def test_a_file_matches_the_trained_model(codec, model, photo, quality):
     )
 
 
-def test_a_flat_picture_costs_little_more_than_the_header(codec):
+def test_a_flat_picture_costs_little_more_than_the_header(codec, always_lossy):
     assert mci.HEADER_BYTES <= 20
     assert len(codec.compress(Image.new("RGB", (1, 1), "grey"), 1)) < 32
 
 
 @pytest.mark.parametrize("colour", ["white", "black", "red", "blue", "lime", "magenta"])
-def test_saturated_colours_survive(codec, colour):
+def test_saturated_colours_survive(codec, always_lossy, colour):
     image = Image.new("RGB", (96, 96), colour)
     assert psnr(image, codec.decompress(codec.compress(image, 5))) > 30
 
 
-def test_noise_survives(codec):
+def test_noise_survives(codec, always_lossy):
     image = Image.fromarray(np.random.default_rng(0).integers(0, 2, (96, 96), np.uint8) * 255)
     assert psnr(image, codec.decompress(codec.compress(image, 5))) > 8  # flat grey would give 6
 
@@ -169,6 +174,7 @@ def test_damage_behind_a_valid_checksum_is_an_error(codec, small, data):
         {"mode": "RGBA"},
         {"width": data.draw(st.integers(200, 60000))},
         {"quality": 4.0},
+        {"lossless": True},
     ]
     with pytest.raises(FormatError):
         codec.decompress(replace(file, **data.draw(st.sampled_from(changes))).to_bytes())
@@ -189,7 +195,7 @@ def test_another_models_file_is_refused(codec, small):
 
 @given(st.lists(st.binary(max_size=300), min_size=1, max_size=4), st.integers(50, 250))
 def test_the_container_keeps_its_fields(chunks, code):
-    file = mci.MciFile(65535, 3, "LA", code / 50, "00ff10", chunks)
+    file = mci.MciFile(65535, 3, "LA", code / 50, "00ff10", chunks, lossless=code % 2 == 1)
     assert mci.MciFile.parse(file.to_bytes()) == file
 
 

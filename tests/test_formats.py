@@ -31,7 +31,7 @@ def test_shipped_weights_neither_change_nor_leave():
     assert found == SHIPPED
 
 
-@pytest.mark.parametrize("name", ["photo-1", "grey-alpha-tiles-1"])
+@pytest.mark.parametrize("name", ["photo-1", "grey-alpha-tiles-1", "palette-1"])
 def test_golden_files_decode(name):
     decoded = machinecodec.decompress((SAMPLES / f"{name}.mci").read_bytes())
     assert levels_apart(decoded, Image.open(SAMPLES / f"{name}.png")) <= 1
@@ -60,7 +60,7 @@ def test_a_curve_opens():
 def test_newer_versions_are_refused(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data = bytearray((SAMPLES / "photo-1.mci").read_bytes())
-    data[2] += 4
+    data[2] += 8
     (tmp_path / "a.mci").write_bytes(data)
     newer = json.dumps({"version": 2, "protocol": {}})
     save_file({}, "a.safetensors", {"machinecodec": newer})

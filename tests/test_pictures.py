@@ -118,8 +118,6 @@ def test_odd_files_come_back_as_shown(codec, shared_data):
         has_alpha = path.name.startswith(("basn4", "basn6", "tbrn", "lossy_alpha"))
         assert shown.mode.endswith("A") == has_alpha
         shown.thumbnail((256, 256))
-        decoded = codec.decompress(codec.compress(shown, 5))
+        decoded = codec.decompress(codec.compress(shown))
         assert (decoded.size, decoded.mode) == (shown.size, shown.mode)
-        # The model's stated limit: saturated colours that change every few pixels are blended.
-        blended = path.name.startswith(("basn3p01", "basn3p02", "s09"))
-        assert psnr(shown, decoded) > (8 if blended else 18), path.name
+        assert psnr(shown, decoded) > 20, path.name

@@ -16,14 +16,16 @@ from ..checkpoints import shipped
 from ..checkpoints.store import Checkpoint, load_learned
 from ..errors import FormatError, MachineCodecError, ModelError
 from ..pictures import as_shown
-from ..tensors import channels_last, choose_device, full_precision, to_image
-from .alpha import decode_alpha, encode_alpha
+from ..tensors import channels_last, choose_device, from_levels, full_precision, to_image
 from .base import Codec
+from .exact import decode_alpha, decode_palette, encode_alpha, encode_palette
 from .mci import MciFile
 from .mlic.architectures import FOR_MACHINES, build_network
 from .mlic.latent_coder import LatentCoder, alike
 from .mlic.network import LATENT_STRIDE, Network
 from .quality import MIDDLE, STEPS_PER_UNIT, best_within
+
+LOSSLESS_ALLOWANCE_BYTES = 64
 
 
 def load_codec(
@@ -68,12 +70,21 @@ def _load_network(checkpoint: Checkpoint) -> Network:
     return channels_last(network).eval().requires_grad_(False)
 
 
-def _picture(file: MciFile, x_hat: Tensor) -> Image.Image:
-    image = to_image(x_hat[: file.height, : file.width].permute(2, 0, 1))
+def _file(image: Image.Image, quality: float, fingerprint: str, streams: list[bytes]) -> bytes:
+    """With the model's streams, or with a palette if that is about as small."""
+    palette = encode_palette(image)
+    if palette and sum(map(len, palette)) > sum(map(len, streams)) + LOSSLESS_ALLOWANCE_BYTES:
+        palette = None
+    alpha = [encode_alpha(image.getchannel("A"))] if image.has_transparency_data else []
+    chunks = alpha + (palette or streams)
+    return MciFile(*image.size, image.mode, quality, fingerprint, chunks, bool(palette)).to_bytes()
+
+
+def _picture(file: MciFile, image: Image.Image) -> Image.Image:
     if file.mode.startswith("L"):
         image = image.convert("L")
     if file.mode.endswith("A"):
-        image.putalpha(decode_alpha(file.chunks[0], file.width, file.height))
+        image.putalpha(decode_alpha(file.chunks[0], file.size))
     return image
 
 
@@ -124,7 +135,6 @@ class LearnedCodec(Codec):
         """The same files as from `compress`, sooner if the pictures are small and of one size."""
         return self._compress([as_shown(image) for image in images], self.checked(quality))
 
-    @torch.inference_mode()
     def decompress_many(self, files: Sequence[bytes]) -> list[Image.Image]:
         parsed = [MciFile.parse(data) for data in files]
         for file in parsed:
@@ -135,20 +145,11 @@ class LearnedCodec(Codec):
                 )
             if not self.lowest <= file.quality <= self.highest:
                 raise FormatError("the file's quality is outside its model's range")
-        sizes = [self._latent_size(file.width, file.height) for file in parsed]
-        images: dict[int, Image.Image] = {}
-        with full_precision(self.device):
-            streams = [file.chunks[file.mode.endswith("A") :] for file in parsed]
-            latents = self._latents.decode(streams, sizes, [file.quality for file in parsed])
-            for numbers in alike(sizes):
-                y_hat = torch.stack([latents[i] for i in numbers]).to(self.device)
-                conditions = y_hat.new_tensor(
-                    [(parsed[i].quality, self._preference) for i in numbers]
-                )
-                quality, preference = conditions.T
-                x_hat = self._network.synthesise(y_hat, quality, preference, tiled=True)
-                images |= {i: _picture(parsed[i], x) for i, x in zip(numbers, x_hat, strict=True)}
-        return [images[number] for number in range(len(files))]
+        lossy = iter(self._decode([file for file in parsed if not file.lossless]))
+        return [
+            _picture(f, decode_palette(f.colour_chunks, f.size) if f.lossless else next(lossy))
+            for f in parsed
+        ]
 
     def checked(self, quality: float | None) -> float:
         """The quality that a file would store for this request."""
@@ -178,27 +179,36 @@ class LearnedCodec(Codec):
                 latents |= zip(numbers, y, strict=True)
             ordered = [latents[number] for number in range(len(images))]
             streams = self._latents.encode(ordered, [quality] * len(images))
-        files = []
-        for image, chunks in zip(images, streams, strict=True):
-            if image.has_transparency_data:
-                chunks.insert(0, encode_alpha(image.getchannel("A")))
-            files.append(
-                MciFile(*image.size, image.mode, quality, self.identity, chunks).to_bytes()
-            )
-        return files
+        return [
+            _file(image, quality, self.identity, own)
+            for image, own in zip(images, streams, strict=True)
+        ]
+
+    @torch.inference_mode()
+    def _decode(self, files: list[MciFile]) -> list[Image.Image]:
+        sizes = [self._latent_size(*file.size) for file in files]
+        images: dict[int, Image.Image] = {}
+        with full_precision(self.device):
+            streams = [file.colour_chunks for file in files]
+            latents = self._latents.decode(streams, sizes, [file.quality for file in files])
+            for numbers in alike(sizes):
+                y_hat = torch.stack([latents[i] for i in numbers]).to(self.device)
+                quality = y_hat.new_tensor([files[i].quality for i in numbers])
+                preference = torch.full_like(quality, self._preference)
+                x_hat = self._network.synthesise(y_hat, quality, preference, tiled=True)
+                for i, x in zip(numbers, x_hat.permute(0, 3, 1, 2), strict=True):
+                    images[i] = to_image(x[:, : files[i].height, : files[i].width])
+        return [images[number] for number in range(len(files))]
 
     def _padded(self, images: list[Image.Image]) -> Tensor:
         """Pictures of one latent size as (batch, rows, columns, 3), with their edges repeated."""
         height, width = (side * LATENT_STRIDE for side in self._latent_size(*images[0].size))
-        levels = [
-            np.pad(
-                np.asarray(image.convert("RGB")),
-                [(0, height - image.height), (0, width - image.width), (0, 0)],
-                "edge",
-            )
-            for image in images
-        ]
-        return torch.from_numpy(np.stack(levels)).to(self.device).float().div_(255)
+        levels = np.empty((len(images), height, width, 3), np.uint8)
+        for own, image in zip(levels, images, strict=True):
+            own[: image.height, : image.width] = image.convert("RGB")
+            own[image.height :] = own[image.height - 1]
+            own[:, image.width :] = own[:, image.width - 1, None]
+        return from_levels(levels, self.device)
 
     def _compress_within(self, image: Image.Image, bpp: float) -> bytes:
         if not 0 < bpp < math.inf:

@@ -16,7 +16,7 @@ MAGIC = b"\x8dM"
 VERSION = 1
 MODES = ("RGB", "L", "RGBA", "LA")
 FINGERPRINT_BYTES = 3
-# magic, version and mode, width, height, quality, fingerprint
+# magic, version with kind and mode, width, height, quality, fingerprint
 _FIELDS = struct.Struct(f">2sBHHB{FINGERPRINT_BYTES}s")
 _CHECKSUM = struct.Struct(">I")
 HEADER_BYTES = _FIELDS.size + _CHECKSUM.size
@@ -29,7 +29,16 @@ class MciFile:
     mode: str
     quality: float
     fingerprint: str  # the start of the model's, in hexadecimal
-    chunks: list[bytes]  # the alpha plane if the mode has one, then each tile's stream
+    chunks: list[bytes]  # the alpha plane if the mode has one, then the colour chunks
+    lossless: bool = False  # those are a palette and its plane, and not each tile's stream
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
+
+    @property
+    def colour_chunks(self) -> list[bytes]:
+        return self.chunks[self.mode.endswith("A") :]
 
     def summary(self) -> dict[str, str | float]:
         size = len(self.to_bytes())
@@ -40,13 +49,14 @@ class MciFile:
             "bytes": size,
             "bpp": 8 * size / (self.width * self.height),
             "quality": self.quality,
+            "lossless": self.lossless,
             "fingerprint": self.fingerprint,
         }
 
     def to_bytes(self) -> bytes:
         fields = _FIELDS.pack(
             MAGIC,
-            VERSION << 2 | MODES.index(self.mode),
+            VERSION << 3 | self.lossless << 2 | MODES.index(self.mode),
             self.width,
             self.height,
             round((self.quality - LOWEST) * STEPS_PER_UNIT),
@@ -64,16 +74,17 @@ class MciFile:
         if len(data) <= HEADER_BYTES:
             raise FormatError("the file is cut short")
         _, kind, width, height, quality_code, fingerprint = _FIELDS.unpack_from(data)
-        check_version(".mci file", kind >> 2, VERSION)
+        check_version(".mci file", kind >> 3, VERSION)
         (checksum,) = _CHECKSUM.unpack_from(data, _FIELDS.size)
         body = data[HEADER_BYTES:]
         if checksum != zlib.crc32(body, zlib.crc32(data[: _FIELDS.size])):
             raise FormatError("the file is cut short or damaged: its checksum does not match")
         check_size(width, height)
         quality = (LOWEST * STEPS_PER_UNIT + quality_code) / STEPS_PER_UNIT
-        if kind >> 2 == 0 or quality > HIGHEST:
+        if kind >> 3 == 0 or quality > HIGHEST:
             raise FormatError("the file's header is invalid")
-        return cls(width, height, MODES[kind & 3], quality, fingerprint.hex(), _split(body))
+        mode, lossless = MODES[kind & 3], bool(kind & 4)
+        return cls(width, height, mode, quality, fingerprint.hex(), _split(body), lossless)
 
 
 def read_mci(path: Path) -> MciFile:

@@ -21,7 +21,7 @@ def psnr(mse: float) -> float:
 class MSE(Distortion):
     """Mean squared error in 8-bit levels, to which the literature's lambdas refer."""
 
-    lambdas = (0.0005, 0.03)
+    lambdas = (0.00032, 0.03)
 
     def compare(self, reference: Tensor, distorted: Tensor) -> Tensor:
         return (reference - distorted).square().mean((1, 2, 3)) * 255**2
