@@ -18,7 +18,7 @@ from .checkpoints import shipped
 from .codecs import mci
 from .errors import MachineCodecError
 from .files import refuse_existing, write_bytes
-from .process import keep_freed_memory, keep_kernels
+from .process import keep_freed_memory, keep_kernels, unwind_on_kill
 from .progress import tracked
 from .tables import as_text
 
@@ -34,6 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is no error
         sys.stdout.reconfigure(errors="backslashreplace")
     keep_freed_memory()
+    unwind_on_kill()
     try:
         args = build_parser().parse_args(argv)
         with _Bars() as args.progress:

@@ -2,9 +2,15 @@
 
 import ctypes
 import os
+import signal
 import sys
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+
+
+def unwind_on_kill() -> None:
+    """A plain `kill`, as schedulers send it, then lets writes finish or be removed."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 def keep_freed_memory() -> None:

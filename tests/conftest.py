@@ -15,12 +15,6 @@ from machinecodec.pcmp.votes import split_of
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests" / "data" / "formats"
-OTHER_MACHINE = {
-    "OMP_NUM_THREADS": "1",
-    "ONEDNN_MAX_CPU_ISA": "SSE41",
-    "ATEN_CPU_CAPABILITY": "default",
-    "MKL_CBWR": "COMPATIBLE",
-}
 
 settings.register_profile(
     "seeded",

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 from compressai.models import CompressionModel
-from conftest import OTHER_MACHINE
 from helpers import levels_apart, psnr, run_python
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
+from portability import OTHER_MACHINE
 
 import machinecodec
 from machinecodec import FormatError, MachineCodecError, ModelError, PictureError

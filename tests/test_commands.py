@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -76,6 +77,14 @@ def test_a_full_disk_leaves_the_earlier_file(cli, here, monkeypatch):
     monkeypatch.setattr(os, "fsync", full)
     assert "No space" in cli.fails("compress", "in/a.JPG", "--force")
     assert (tree(here), Path("in/a.mci").read_text()) == (before, "earlier")
+
+
+def test_a_kill_during_a_write_leaves_only_whole_files(cli, here, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(SystemExit, match="143"):
+        cli("compress", "in/a.JPG", "-o", "packed")
+    assert tree(here / "packed") == ["a.mci"]
+    cli("info", "packed/a.mci")
 
 
 @pytest.mark.parametrize(

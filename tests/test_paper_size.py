@@ -7,9 +7,9 @@ import re
 import numpy as np
 import pytest
 import torch
-from conftest import OTHER_MACHINE
 from helpers import levels_apart, run_python
 from PIL import Image
+from portability import OTHER_MACHINE
 from published_weights import expected, published_state
 
 import machinecodec

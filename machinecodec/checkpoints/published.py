@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
 from ..codecs.mlic.model import MLICPlusPlus
@@ -13,7 +12,7 @@ from ..codecs.quality import MIDDLE
 from ..errors import ModelError
 from .codec import export
 from .pickled import read_state
-from .store import CONSTANTS, Checkpoint, learned_tensors, load_learned
+from .store import CONSTANTS, Checkpoint, check_finite, learned_tensors, load_learned
 
 _SLICE = r"network.prior.slices.\g<i>"
 _RENAMES = (
@@ -42,8 +41,7 @@ def model_from_published(state: dict[str, Tensor], source: str) -> MLICPlusPlus:
     tensors = {_our_name(k): v for k, v in state.items() if not CONSTANTS.fullmatch(k)}
     if "network.prior.slices.0.local.fusion.weight" not in tensors:
         raise ModelError(f"{source} does not hold MLIC++ weights")
-    if broken := [name for name, tensor in state.items() if not torch.isfinite(tensor).all()]:
-        raise ModelError(f"{source} has values that are not finite, in {broken[0]}")
+    check_finite(state, source)
     older = "network.g_s.layers.0.skip.weight" in tensors
     model = MLICPlusPlus("mlicpp-2023" if older else "mlicpp-2024")
     untrained = {k: v for k, v in learned_tensors(model).items() if ".rate." in k}

@@ -68,8 +68,7 @@ class Checkpoint:
             intact = fingerprint(card.architecture, tensors) == card.fingerprint
         if not intact:
             raise FormatError(f"{path} is damaged: its weights do not match its fingerprint")
-        if broken := [name for name, tensor in tensors.items() if not tensor.isfinite().all()]:
-            raise ModelError(f"{path} has values that are not finite, in {broken[0]}")
+        check_finite(tensors, str(path))
         return cls(card, tensors)
 
     def write(self, path: Path) -> None:
@@ -112,6 +111,11 @@ def read_card(path: Path, kind: str) -> Card:
     if card.kind != kind:
         raise ModelError(f"{path} holds a {card.kind}, not a {kind}")
     return card
+
+
+def check_finite(tensors: Mapping[str, Tensor], source: str) -> None:
+    if broken := [name for name, tensor in tensors.items() if not tensor.isfinite().all()]:
+        raise ModelError(f"{source} has values that are not finite, in {broken[0]}")
 
 
 def _check_tensors(
