@@ -23,9 +23,21 @@ def test_float64_is_a_plain_convolution(shape, outputs, kernel):
         torch.testing.assert_close(winograd.in_float64(x, weight, bias), plain, atol=1e-11, rtol=0)
 
 
-@pytest.mark.skipif(not torch.backends.nnpack.is_available(), reason="needs NNPACK")
-def test_nnpack_gives_the_same_features(monkeypatch):
-    monkeypatch.setattr(winograd, "nnpack_pays", lambda: True)
+@settings(max_examples=40)
+@given(st.tuples(st.integers(1, 3), *[st.integers(1, 14)] * 3), st.integers(1, 9))
+def test_along_columns_is_a_plain_convolution(shape, outputs):
+    torch.manual_seed(0)
+    sizes = (shape, (outputs, shape[1], 3, 3), (outputs,))
+    x, weight, bias = (torch.randn(size, dtype=torch.float64) for size in sizes)
+    plain = F.conv2d(x, weight, bias, padding=1)
+    torch.testing.assert_close(winograd.along_columns(x, weight, bias), plain, atol=1e-11, rtol=0)
+
+
+@pytest.mark.parametrize("nnpack", [False, True])
+def test_coding_gives_the_features_that_training_does(monkeypatch, nnpack):
+    if nnpack and not torch.backends.nnpack.is_available():
+        pytest.skip("needs NNPACK")
+    monkeypatch.setattr(winograd, "nnpack_pays", lambda: nnpack)
     torch.manual_seed(0)
     layers = torch.nn.Sequential(paper.Down(3), paper.Plain(paper.N, 8))
     x = torch.rand(1, 3, 90, 100)

@@ -31,10 +31,15 @@ class Planar(nn.Conv2d):
 
     def forward(self, x: Tensor) -> Tensor:
         large = x[0, 0].numel() > self._FEW_POSITIONS and x.dtype == torch.float32
-        if not (large and winograd.is_coding(x) and winograd.nnpack_pays()):
+        if not (large and winograd.is_coding(x)):
             return super().forward(x)
-        if (self.kernel_size, self.stride) == ((3, 3), (1, 1)):
-            return winograd.in_float32(x, self.weight, self.bias)
+        unstrided_3x3 = (self.kernel_size, self.stride) == ((3, 3), (1, 1))
+        if not winograd.nnpack_pays():
+            if unstrided_3x3 and self.out_channels >= N:
+                return winograd.along_columns(x, self.weight, self.bias)
+            return super().forward(x)
+        if unstrided_3x3:
+            return winograd.by_nnpack(x, self.weight, self.bias)
         weight = self.weight.clone(memory_format=torch.contiguous_format)
         return self._conv_forward(x.contiguous(), weight, self.bias)
 
