@@ -14,7 +14,7 @@ from torch import Tensor
 _TILE = 4
 _STRIP = 6
 _POINTS = (0, 0.625, -0.625, 1.5, -1.5, 1, -1)  # and infinity
-_PART_BYTES = 5_000_000  # of transformed weights at a time, so that they stay in the cache
+_PART_BYTES = 10_000_000  # of transformed weights at a time, so that they stay in the cache
 
 
 def is_coding(x: Tensor) -> bool:
