@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from machinecodec.evaluation.bd_formats import formatted
 from machinecodec.evaluation.bd_rate import bd_rate, bd_table
 from machinecodec.evaluation.curves import Curve, read_curve
 
@@ -75,6 +76,20 @@ def test_the_authors_uneven_pope_curves_stay_sane(shared_data):
     for points in curves.values():
         rates, scores = np.array(points).T
         assert -100 < bd_rate((rates, scores), (rates, scores + 0.3)).bd_rate < 0
+
+
+def test_the_terminal_table_says_each_note_once_below_it():
+    curves = [
+        Curve(name, {"bpp": RATES, "f1": scores}, PROTOCOL)
+        for name, scores in (("a", [30, 50, 45, 62]), ("b", SCORES), ("c", [70, 71, 72, 73]))
+    ]
+    title, _, b, c, *notes = formatted(bd_table(curves, "a"), "table").splitlines()
+    assert title == "vqa on d (9 pictures), j"
+    assert (b.split()[:2], c.split()[:3]) == (["f1", "b"], ["f1", "c", "n/a"])
+    assert notes == [
+        "* f1: a gains nothing at 0.400 bpp (left out)",
+        "* f1: c: the curves' scores do not overlap",
+    ]
 
 
 def test_names_stay_text_in_every_format(cli, tmp_path):

@@ -52,7 +52,7 @@ def test_a_pcmp_set_opens_and_remakes_its_pictures(tmp_path):
 
 def test_a_curve_opens():
     curve = read_curve(SAMPLES / "curve-1.json")
-    assert (curve.name, curve.title) == ("jpeg", "fidelity on sample (2)")
+    assert (curve.name, curve.title) == ("jpeg", "fidelity on sample (2 pictures)")
     assert (curve.results["bpp"][0], curve.results["psnr-rgb"][0]) == (1.15799, 17.2713)
     assert len(curve.bootstrap["psnr-rgb"]) == 200
 

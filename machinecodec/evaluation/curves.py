@@ -56,9 +56,7 @@ class Curve:
             return ""
         judge = f", {protocol['judge']}" if protocol["judge"] else ""
         agreement = ", agreement" if protocol["labels"] == "judge" else ""
-        return (
-            f"{protocol['task']} on {protocol['data']} ({protocol['pictures']}){judge}{agreement}"
-        )
+        return "{task} on {data} ({pictures} pictures)".format(**protocol) + judge + agreement
 
     def write(self, path: Path) -> None:
         write_json(path, {"version": VERSION, "description": self.title} | asdict(self), None)

@@ -49,7 +49,7 @@ def caveats(judge: str, codec: Codec) -> list[str]:
     if "ugicm" in losses and full(judge) == SHORT_NAMES["dinov2-seg"]:
         return [f"{judge} gives the masks in {codec.name}'s loss"]
     if "mlclipsim" in losses and full(judge) in map(full, VOTER_PRESETS["default"]):
-        return [f"{judge} is among PCMP's default voters"]
+        return [f"{judge} is among the default voters behind {codec.name}'s loss"]
     return []
 
 

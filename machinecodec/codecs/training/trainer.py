@@ -176,9 +176,10 @@ class Trainer:
             self.record.unlogged.clear()
 
     def _note(self) -> str:
-        if not self.record.training:
-            return ""
-        return "step {step}, loss {loss:.4f}, {bpp:.3f} bpp".format(**self.record.training[-1])
+        note = f"step {self.record.step}"
+        for row in self.record.training[-1:]:
+            note += ", loss {loss:.4f}, {bpp:.3f} bpp".format(**row)
+        return note
 
     def _save(self) -> None:
         if ranks.is_first():
