@@ -18,7 +18,7 @@ from machinecodec.pcmp.released import open_pcmp
 from machinecodec.pcmp.votes import Pair
 
 SHIPPED = {
-    "codec-lite-mse-1.safetensors": "d4fd03633e02367a",
+    "codec-lite-mse-1.safetensors": "5401d699b112335a",
     "segmenter-dinov2-1.safetensors": "df90464a0ca8e9f1",
 }
 
