@@ -203,12 +203,11 @@ class LearnedCodec(Codec):
     def _padded(self, images: list[Image.Image]) -> Tensor:
         """Pictures of one latent size as (batch, rows, columns, 3), with their edges repeated."""
         height, width = (side * LATENT_STRIDE for side in self._latent_size(*images[0].size))
-        levels = np.empty((len(images), height, width, 3), np.uint8)
-        for own, image in zip(levels, images, strict=True):
-            own[: image.height, : image.width] = image.convert("RGB")
-            own[image.height :] = own[image.height - 1]
-            own[:, image.width :] = own[:, image.width - 1, None]
-        return from_levels(levels, self.device)
+        levels = []
+        for image in images:
+            margins = [(0, height - image.height), (0, width - image.width), (0, 0)]
+            levels.append(np.pad(np.asarray(image.convert("RGB")), margins, "edge"))
+        return from_levels(np.stack(levels), self.device)
 
     def _compress_within(self, image: Image.Image, bpp: float) -> bytes:
         if not 0 < bpp < math.inf:
