@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from ..onednn import fast_linear_layers
 from ..tensors import choose_device, full_precision, to_tensor
 from . import create_distortion
 from .pixel import psnr
@@ -48,7 +49,7 @@ class Metric:
     def measure(
         self, reference: Image.Image, distorted: Image.Image, with_map: bool
     ) -> tuple[float, Tensor | None]:
-        with full_precision(self.device):
+        with full_precision(self.device), fast_linear_layers():
             features = self._features(reference, distorted)
             value = self.distortion.compare(*features).item()
             maps = self.distortion.evidence_map(*features) if with_map else None

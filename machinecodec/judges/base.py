@@ -13,6 +13,7 @@ from PIL import Image
 from torch import nn
 
 from ..hub import weights_digest
+from ..onednn import fast_linear_layers
 from .predictions import Classes, Detections, Segments
 
 ADAPTER_VERSION = 1  # raised when a change here alters predictions, so that no cache is reused
@@ -51,7 +52,8 @@ class Judge(ABC):
     def running(self) -> Iterator[None]:
         """Float32 on a CPU; float16 on CUDA, whose rounding is finer than bfloat16's."""
         on_cuda = self.device.type == "cuda"
-        with torch.inference_mode(), torch.autocast(self.device.type, torch.float16, on_cuda):
+        precision = torch.autocast(self.device.type, torch.float16, on_cuda)
+        with torch.inference_mode(), precision, fast_linear_layers():
             yield
 
 

@@ -18,7 +18,7 @@ class Classifier(Predictor[Classes]):
     """Sees the centre square, resized to its input: a 224x224 crop is not cropped again."""
 
     tasks = ("classification",)
-    cpu_batch = 8
+    cpu_batch = 4
 
     def __init__(
         self, model: nn.Module, labels: Sequence[str], side: int, colours: Colours

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..errors import ModelError
 from ..hub import loading
+from ..tensors import channels_last
 from .base import Judge, Predictor
 from .classifier import Classifier
 from .predictions import Detections, Segments
@@ -59,6 +60,10 @@ class _Processed(Judge):
 
 class _Detector(_Processed, Predictor[Detections]):
     tasks = ("detection",)
+
+    def __init__(self, model: Any, processor: Any, side: int | None) -> None:
+        super().__init__(model, processor, side)
+        channels_last(model)
 
     def predict_batch(self, images: list[Image.Image]) -> list[Detections]:
         outputs = self.outputs(images)

@@ -15,6 +15,7 @@ from ..distortions.clip_heads import Evidence
 from ..distortions.clip_input import squashed
 from ..distortions.metric import Metric
 from ..hub import weights_digest
+from ..onednn import fast_linear_layers
 from ..tensors import choose_device, full_precision, to_batch
 from .votes import Reference, VoteSet
 
@@ -44,7 +45,7 @@ class Teacher:
     def measure(self, reference: Image.Image, distorted: dict[str, Image.Image]) -> None:
         """Caches the evidence of each picture under its key."""
         keys = list(distorted)
-        with full_precision(self._device):
+        with full_precision(self._device), fast_linear_layers():
             before = self._backbone(squashed(to_batch([reference], self._device)))
             for start in range(0, len(keys), _AT_ONCE):
                 part = keys[start : start + _AT_ONCE]
