@@ -8,6 +8,7 @@ from helpers import run_on_two_ranks
 import machinecodec
 from machinecodec.checkpoints.store import Checkpoint, read_card
 from machinecodec.codecs.training import crops, optimizer, soap, trainer
+from machinecodec.codecs.training.objective import shifted_alike
 from machinecodec.codecs.training.soap import Soap
 from machinecodec.distortions.pixel import MSE
 
@@ -161,3 +162,17 @@ def test_soap_moves_no_farther_than_its_rate_allows():
         weight.grad[: step % 4 + 1, step] = torch.randn(step % 4 + 1) * 10.0 ** -(step % 5 * 2)
         optimizer.step()
         assert (weight - (1 - soap.WEIGHT_DECAY) * before).square().mean() <= 1.001
+
+
+def test_both_pictures_are_shifted_alike_over_the_whole_grid():
+    torch.manual_seed(0)
+    x = torch.arange(32.0 * 32).view(1, 1, 32, 32).requires_grad_()
+    places = set()
+    for _ in range(200):
+        reference, distorted = shifted_alike(x, x + 1, 4)
+        assert torch.equal(reference + 1, distorted)
+        assert reference.shape == x.shape
+        places.add(divmod(int(reference[0, 0, 16, 16]), 32))
+        distorted.sum().backward()
+    assert places == set(itertools.product(range(14, 19), repeat=2))
+    assert (x.grad > 0).all()

@@ -38,6 +38,7 @@ class Student(Distortion):
     """
 
     min_size = 32
+    grid = PATCH
     lambdas = (0.6, 18.0)
 
     def __init__(self) -> None:

@@ -22,7 +22,7 @@ def _packaged(package: str, file: str) -> dict[str, Tensor]:
 
 
 class _OnVgg(Distortion):
-    min_size = 16
+    min_size = grid = 16
     max_pixels = 4_200_000  # the features take about 1.5 GB a megapixel
 
     def __init__(self) -> None:

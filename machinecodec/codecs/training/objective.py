@@ -7,12 +7,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ...distortions.base import ByPreference, Distortion
 from ...errors import MachineCodecError
 from ..mlic.model import Output
 from ..quality import HIGHEST, LOWEST, MIDDLE, STEPS_PER_UNIT
+
+
+def shifted_alike(reference: Tensor, distorted: Tensor, grid: int) -> tuple[Tensor, Tensor]:
+    """Both moved by one random offset of up to half of `grid`, with mirrored edges."""
+    if grid == 1:
+        return reference, distorted
+    right, down = torch.randint(-(grid // 2), grid // 2 + 1, [2]).tolist()
+    margins = (right, -right, down, -down)
+    return F.pad(reference, margins, "reflect"), F.pad(distorted, margins, "reflect")
 
 
 @dataclass(frozen=True)
@@ -57,7 +67,8 @@ class Objective:
             distortion = self.distortion.as_preferred(x, output["x_hat"], preference)
         else:
             output = model(x, quality)
-            distortion = self.distortion(x, output["x_hat"]).float()
+            pair = shifted_alike(x, output["x_hat"], self.distortion.grid)
+            distortion = self.distortion(*pair).float()
         bits = [-mass.log2().flatten(1).sum(1) for mass in output["likelihoods"].values()]
         bpp = torch.stack(bits).sum(0) / (x.shape[2] * x.shape[3])
         low, high = self.lambdas
