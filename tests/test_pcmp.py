@@ -147,7 +147,7 @@ def test_the_fit_recovers_the_head_that_cast_the_votes():
     )
     places = torch.randint(200, (1000, 2))
     shares = (20 * true(evidence)[places].diff()[:, 0]).sigmoid()
-    fitted = fit_head._fit(PaperHead(), fit_head.Examples(evidence, places, shares), 0)
+    fitted = fit_head._fit(PaperHead(), fit_head.Examples(true.terms(evidence), places, shares), 0)
     assert torch.allclose(fitted(evidence), true(evidence), atol=1e-3)
 
 

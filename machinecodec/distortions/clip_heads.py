@@ -5,7 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
+
+from .clip_input import GRID
 
 BLOCKS = 12
 GROUPS = 3
@@ -22,14 +25,23 @@ class Evidence(NamedTuple):
 
 
 class Head(nn.Module):
-    """Gives 0 for no change."""
+    """Gives 0 for no change. `terms` has no weights, so a fit works them out only once."""
 
     architecture: str
-    lambdas = (0.6, 18.0)
+    lambdas: tuple[float, float] | None = (0.6, 18.0)
     vote_scale = 20.0  # from a difference of two values to the logit of the vote share
+
+    def terms(self, evidence: Evidence) -> Tensor:
+        raise NotImplementedError
+
+    def combine(self, terms: Tensor) -> Tensor:
+        raise NotImplementedError
 
     def patch_map(self, evidence: Evidence) -> Tensor | None:
         return None
+
+    def forward(self, evidence: Evidence) -> Tensor:
+        return self.combine(self.terms(evidence))
 
 
 class EmbeddingHead(Head):
@@ -49,46 +61,70 @@ class PaperHead(Head):
         self.group_weight = nn.Parameter(torch.zeros(GROUPS))
         self.global_weight = nn.Parameter(torch.zeros(()))
 
-    def patch_map(self, evidence: Evidence) -> Tensor:
-        groups = evidence.patches.unflatten(1, (GROUPS, -1)).mean(2)
-        return ((self.group_weight / 2).softmax(0)[:, None] * groups).sum(1)
+    def _groups(self, evidence: Evidence) -> Tensor:
+        return evidence.patches.unflatten(1, (GROUPS, -1)).mean(2)
 
-    def forward(self, evidence: Evidence) -> Tensor:
+    def _tokens(self, groups: Tensor) -> Tensor:
+        return (groups * (self.group_weight / 2).softmax(0)).sum(-1)
+
+    def terms(self, evidence: Evidence) -> Tensor:
+        return torch.cat([self._groups(evidence).mean(2), evidence.embedding[:, None]], 1)
+
+    def combine(self, terms: Tensor) -> Tensor:
         gate = (self.global_weight / 2).sigmoid()
-        return gate * self.patch_map(evidence).mean(1) + (1 - gate) * evidence.embedding
+        return gate * self._tokens(terms[:, :GROUPS]) + (1 - gate) * terms[:, GROUPS]
+
+    def patch_map(self, evidence: Evidence) -> Tensor:
+        return self._tokens(self._groups(evidence).mT)
 
 
 class RichHead(Head):
-    """Positive weights for each block, channel and patch, under a logarithm.
+    """The change in blocks 6 to 10, times a learned factor for how the change is spread.
 
-    Votes tell which of two distortions is worse however mild both are, and a logarithm makes
-    differences between mild ones count as much as those between harsh ones.
+    The factor is log-linear in the shares of each block, kind of patch and channel. The result
+    stands under a logarithm, as votes part two mild distortions as surely as two harsh ones.
     """
 
     architecture = "mlclipsim-rich"
+    lambdas = None  # it predicts votes; a codec would learn to lower the factor alone
     _KNEE = 0.002  # below this the logarithm is linear
+    _PATCH_KNEE = 0.01
+    _BANDS = 4  # of salience
+    _CHANNEL_FLOOR = 0.05  # of the mean channel's share
+    _CHANNEL_SCALE = 0.07  # so that one penalty suits the many channels and the few other terms
 
     def __init__(self) -> None:
         super().__init__()
-        self.mixture = nn.Parameter(torch.zeros(2 * BLOCKS + 1))
-        self.channel_weight = nn.Parameter(torch.zeros(BLOCKS, CHANNELS))
-        self.focus = nn.Parameter(torch.zeros(BLOCKS))
+        self.weight = nn.Parameter(torch.zeros(BLOCKS * (self._BANDS + 2 + CHANNELS) + 1))
         self.log_gain = nn.Parameter(torch.zeros(()))
 
-    def _weighted_patches(self, evidence: Evidence) -> Tensor:
-        attention = (self.focus[:, None] * 5 * evidence.salience[:, None]).softmax(2)
-        return evidence.patches * attention * attention.shape[2]
-
     def patch_map(self, evidence: Evidence) -> Tensor:
-        weights = self.mixture[:BLOCKS].softmax(0)
-        return (weights[:, None] * self._weighted_patches(evidence)).sum(1)
+        return evidence.patches[:, 6:11].mean(1)
 
-    def forward(self, evidence: Evidence) -> Tensor:
-        by_patch = self._weighted_patches(evidence).mean(2)
-        by_channel = (evidence.channels * self.channel_weight.exp()).sum(2)
-        terms = torch.cat([by_patch, by_channel, evidence.embedding[:, None]], 1)
-        mixed = (terms * self.mixture.softmax(0)).sum(1)
-        return (mixed / self._KNEE).log1p() * self.log_gain.exp() / 10
+    def _pools(self, salience: Tensor) -> Tensor:
+        """(batch, patches, pools): weights for each band of salience, and for the centre."""
+        band = salience.argsort(1).argsort(1) * self._BANDS // salience.shape[1]
+        distance = torch.linspace(-1, 1, GRID).to(salience).square()
+        centre = (-2 * (distance[:, None] + distance)).exp().view(1, -1, 1)
+        pools = torch.cat([F.one_hot(band, self._BANDS), centre.expand(len(band), -1, 1)], 2)
+        return pools / pools.sum(1, keepdim=True)
+
+    def terms(self, evidence: Evidence) -> Tensor:
+        """The change, and then the logarithms that the factor weighs."""
+        change = self.patch_map(evidence).mean(1, keepdim=True)
+        softened = (evidence.patches / self._PATCH_KNEE).log1p() @ self._pools(evidence.salience)
+        pooled = softened.flatten(1).expm1() * self._PATCH_KNEE
+        parts = torch.cat([evidence.patches.mean(2), pooled, evidence.embedding[:, None]], 1)
+        channels = evidence.channels + 1e-9  # no change is then an even one
+        shares = (channels / channels.mean(2, keepdim=True)).flatten(1)
+        by_part = ((parts + self._KNEE) / (change + self._KNEE)).log()
+        by_channel = ((shares - 1) * (1 - self._CHANNEL_FLOOR)).log1p() * self._CHANNEL_SCALE
+        return torch.cat([change, by_part, by_channel], 1)
+
+    def combine(self, terms: Tensor) -> Tensor:
+        gain = self.log_gain.exp()
+        factor = (terms[:, 1:] @ self.weight / gain).exp()  # so a larger gain evades no penalty
+        return (terms[:, 0] * factor / self._KNEE).log1p() * gain / 10
 
 
 HEADS = {head.architecture: head for head in (PaperHead, RichHead)}

@@ -9,13 +9,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..distortions.clip_heads import HEADS, Evidence, Head, PaperHead, RichHead
+from ..distortions.clip_heads import HEADS, Head, RichHead
 from ..progress import Progress, tracked
 from .measured import Teacher
 from .votes import Pair, Reference, VoteSet
 
-# The pull of the rich head's channel weights towards equal ones. Validation picks among them.
-_PENALTIES = (1e-1, 1e-2, 1e-3, 1e-4)
+# The pull of the rich head's weights towards 0. Validation picks among them.
+_PENALTIES = (3e-2, 1e-2, 3e-3, 1e-3, 3e-4)
 _ITERATIONS = 150
 
 
@@ -32,12 +32,12 @@ def vote_loss(values: Tensor, places: Tensor, shares: Tensor, scale: float | Ten
 
 @dataclass(frozen=True)
 class Examples:
-    evidence: Evidence
+    terms: Tensor
     places: Tensor
     shares: Tensor
 
     def loss(self, head: Head) -> Tensor:
-        return vote_loss(head(self.evidence), self.places, self.shares, head.vote_scale)
+        return vote_loss(head.combine(self.terms), self.places, self.shares, head.vote_scale)
 
 
 def _examples(
@@ -45,22 +45,18 @@ def _examples(
     references: Sequence[Reference],
     voters: Sequence[str] | None,
     teacher: Teacher,
-    rich: bool,
+    head: Head,
     progress: Progress,
 ) -> Examples:
     parts, places, shares, count = [], [], [], 0
     for reference in tracked(references, "measuring", progress):
-        found = teacher.on(votes, reference)
-        if not rich:  # the paper's head needs only the mean over patches
-            empty = found.salience[:, :0]
-            found = Evidence(found.patches.mean(2, keepdim=True), empty, found.embedding, empty)
+        found = head.terms(teacher.on(votes, reference))
         own, own_shares = indexed(votes.pairs(reference, voters), votes.paired_points(reference))
         parts.append(found)
         places.append(own + count)
         shares.append(own_shares)
-        count += len(found.embedding)
-    evidence = Evidence(*map(torch.cat, zip(*parts, strict=True)))
-    return Examples(evidence, torch.cat(places), torch.cat(shares))
+        count += len(found)
+    return Examples(torch.cat(parts), torch.cat(places), torch.cat(shares))
 
 
 def _fit(head: Head, examples: Examples, penalty: float) -> Head:
@@ -72,7 +68,7 @@ def _fit(head: Head, examples: Examples, penalty: float) -> Head:
         optimizer.zero_grad()
         loss = examples.loss(head)
         if isinstance(head, RichHead):
-            loss = loss + penalty * head.channel_weight.square().mean()
+            loss = loss + penalty * head.weight.square().sum()
         loss.backward()
         return loss
 
@@ -88,12 +84,13 @@ def fit_head(
     progress: Progress,
 ) -> Head:
     """To convergence on the training references. The test references are never read."""
-    rich = HEADS[architecture] is RichHead
+    head = HEADS[architecture]()
+    rich = isinstance(head, RichHead)
     held = votes.split("validation") if rich else []
-    training = _examples(votes, votes.split("train"), voters, teacher, rich, progress)
+    training = _examples(votes, votes.split("train"), voters, teacher, head, progress)
     if not rich:
-        return _fit(PaperHead(), training, 0)
-    validation = _examples(votes, held, voters, teacher, rich, progress)
+        return _fit(head, training, 0)
+    validation = _examples(votes, held, voters, teacher, head, progress)
     heads = [
         _fit(RichHead(), training, penalty) for penalty in tracked(_PENALTIES, "fitting", progress)
     ]
