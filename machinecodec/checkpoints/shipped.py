@@ -12,7 +12,10 @@ FOLDER = Path(__file__).parent / "weights"
 # Each name leads to its current file. Superseded files stay, and are found by their fingerprint.
 CODECS = {"lite-mse": "codec-lite-mse-1.safetensors"}
 DEFAULT_CODEC = "lite-mse"
-METRICS: dict[str, str] = {}
+METRICS = {
+    "mlclipsim": "metric-mlclipsim-1.safetensors",
+    "mlclipsim-rich": "metric-mlclipsim-rich-1.safetensors",
+}
 SEGMENTER = "segmenter-dinov2-1.safetensors"
 
 

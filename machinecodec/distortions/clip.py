@@ -9,11 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..checkpoints.shipped import METRICS
 from ..hub import loading
 from ..tensors import normalised
 from .base import Distortion
-from .clip_heads import EmbeddingHead, Evidence, Head, PaperHead
+from .clip_heads import EmbeddingHead, Evidence, Head
 from .clip_input import GRID, PATCH, SIDE, squashed, window_starts
 from .fitted import read_head
 
@@ -107,13 +106,9 @@ def clip_cosine() -> ClipDistance:
     return ClipDistance(EmbeddingHead())
 
 
-def default_head() -> Head:
-    return read_head("mlclipsim") if "mlclipsim" in METRICS else PaperHead()
-
-
 def mlclipsim() -> ClipDistance:
-    return ClipDistance(default_head())
+    return ClipDistance(read_head("mlclipsim"))
 
 
 def mlclipsim_native() -> ClipDistance:
-    return ClipDistance(default_head(), native=True)
+    return ClipDistance(read_head("mlclipsim"), native=True)

@@ -10,7 +10,6 @@ from pathlib import Path
 from ..cache import Cache
 from ..checkpoints.store import Card, Checkpoint
 from ..distortions import student
-from ..distortions.clip import default_head
 from ..distortions.fitted import read_head
 from ..errors import MachineCodecError
 from ..pictures import find_pictures, shown_size, spread
@@ -70,7 +69,7 @@ def train_metric(
                 shown_size(path)
             maker = Points(pcmp, device)
             points = maker.named(recipe.degradations or ["default"]) if paths else []
-            head = read_head(recipe.teacher) if recipe.teacher else default_head()
+            head = read_head(recipe.teacher or "mlclipsim")
             source = Lessons(cache, teacher, head.requires_grad_(False))
             kinds = [
                 [
