@@ -12,7 +12,7 @@ from PIL import Image
 from scipy.io import savemat
 
 import machinecodec
-from machinecodec.distortions.clip_heads import Evidence, PaperHead
+from machinecodec.distortions.clip_heads import Evidence, PaperHead, RichHead
 from machinecodec.judges.base import Predictor
 from machinecodec.judges.predictions import Detections
 from machinecodec.pcmp import fit_head, fit_student
@@ -149,6 +149,18 @@ def test_the_fit_recovers_the_head_that_cast_the_votes():
     shares = (20 * true(evidence)[places].diff()[:, 0]).sigmoid()
     fitted = fit_head._fit(PaperHead(), fit_head.Examples(true.terms(evidence), places, shares), 0)
     assert torch.allclose(fitted(evidence), true(evidence), atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("kind", [PaperHead, RichHead])
+def test_a_fit_to_a_few_unanimous_votes_stays_finite(kind, seed):
+    torch.manual_seed(seed)
+    shapes = ((12, 196), (12, 768), (), (196,))
+    terms = kind().terms(Evidence(*(torch.rand(6, *shape) ** 3 / 4 for shape in shapes)))
+    examples = fit_head.Examples(terms, torch.randperm(6).view(3, 2), torch.rand(3).round())
+    fitted = fit_head._fit(kind(), examples, 1e-3)
+    assert fitted.combine(terms).isfinite().all()
+    assert examples.loss(fitted) < examples.loss(kind())
 
 
 @pytest.mark.parametrize("kind", ["mlclipsim", "mlclipsim-rich"])

@@ -122,8 +122,10 @@ class RichHead(Head):
         return torch.cat([change, by_part, by_channel], 1)
 
     def combine(self, terms: Tensor) -> Tensor:
-        gain = self.log_gain.exp()
-        factor = (terms[:, 1:] @ self.weight / gain).exp()  # so a larger gain evades no penalty
+        # Bounded, as a line search on a few votes would overflow them.
+        gain = self.log_gain.clamp(-5, 5).exp()
+        # Divided, so that a larger gain evades no penalty.
+        factor = (terms[:, 1:] @ self.weight / gain).clamp(-30, 30).exp()
         return (terms[:, 0] * factor / self._KNEE).log1p() * gain / 10
 
 
