@@ -20,6 +20,8 @@ for head in mlclipsim mlclipsim-rich; do
   fit $head --arch $head
   fit $head-held-out --arch $head "${others[@]}"
 done
-check agreement --metric="$out"/{mlclipsim,mlclipsim-rich}.safetensors
+fit mlclipsim-fast --arch mlclipsim-fast --teacher "$out/mlclipsim-held-out.safetensors" \
+  "${others[@]}" --steps 1500
+check agreement --metric="$out"/mlclipsim{,-rich,-fast}.safetensors
 check agreement-held-out --voter convnext-t \
-  --metric="$out"/{mlclipsim,mlclipsim-rich}-held-out.safetensors
+  --metric="$out"/mlclipsim{-held-out,-rich-held-out,-fast}.safetensors

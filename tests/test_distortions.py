@@ -13,7 +13,6 @@ import machinecodec
 from machinecodec.checkpoints.shipped import METRICS
 from machinecodec.distortions import BUILT_IN
 from machinecodec.distortions.clip_input import squashed, window_starts
-from machinecodec.distortions.student import Student
 from machinecodec.tensors import to_tensor
 
 PLUG_IN = """
@@ -34,10 +33,8 @@ def as_jpeg(image, quality):
 def create(pretrained, request):
     @cache
     def load(name):
-        if "clip" in name or "ugicm" in name:
+        if ("clip" in name and "fast" not in name) or "ugicm" in name:
             request.getfixturevalue("clip_backbone")
-        if name == "student":
-            return pretrained(Student.from_trunk).requires_grad_(False)
         return pretrained(machinecodec.create_distortion, name)
 
     return load
@@ -50,7 +47,7 @@ def trio(photo):
     return [to_tensor(own) for own in (image, as_jpeg(image, 70), as_jpeg(image, 5))]
 
 
-@pytest.mark.parametrize("name", [*{**BUILT_IN, **METRICS}, "student", "ms-ssim + 1e-3*mse"])
+@pytest.mark.parametrize("name", [*{**BUILT_IN, **METRICS}, "ms-ssim + 1e-3*mse"])
 def test_the_contract(create, trio, name):
     distortion = create(name)
     assert name == "mlclipsim-rich" or 0 < distortion.lambdas[0] < distortion.lambdas[1]
@@ -66,7 +63,7 @@ def test_the_contract(create, trio, name):
     assert not any(parameter.requires_grad for parameter in distortion.parameters())
 
 
-@pytest.mark.parametrize("name", ["ms-ssim", "lpips", "dists", "student"])
+@pytest.mark.parametrize("name", ["ms-ssim", "lpips", "dists", "mlclipsim-fast"])
 def test_gradients_are_finite_on_flat_and_inverted_pairs(create, trio, name):
     reference = torch.cat([trio[0], torch.ones_like(trio[0])])
     distorted = (1 - reference).requires_grad_()

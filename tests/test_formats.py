@@ -20,6 +20,7 @@ from machinecodec.pcmp.votes import Pair
 SHIPPED = {
     "codec-lite-mse-1.safetensors": "5401d699b112335a",
     "metric-mlclipsim-1.safetensors": "f5d732f87e28fce7",
+    "metric-mlclipsim-fast-1.safetensors": "87f0a94e99f89645",
     "metric-mlclipsim-rich-1.safetensors": "dc188a85a8270bce",
     "segmenter-dinov2-1.safetensors": "df90464a0ca8e9f1",
 }

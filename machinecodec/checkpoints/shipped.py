@@ -14,6 +14,7 @@ CODECS = {"lite-mse": "codec-lite-mse-1.safetensors"}
 DEFAULT_CODEC = "lite-mse"
 METRICS = {
     "mlclipsim": "metric-mlclipsim-1.safetensors",
+    "mlclipsim-fast": "metric-mlclipsim-fast-1.safetensors",
     "mlclipsim-rich": "metric-mlclipsim-rich-1.safetensors",
 }
 SEGMENTER = "segmenter-dinov2-1.safetensors"
