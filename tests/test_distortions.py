@@ -50,7 +50,10 @@ def trio(photo):
 @pytest.mark.parametrize("name", [*{**BUILT_IN, **METRICS}, "ms-ssim + 1e-3*mse"])
 def test_the_contract(create, trio, name):
     distortion = create(name)
-    assert name == "mlclipsim-rich" or 0 < distortion.lambdas[0] < distortion.lambdas[1]
+    if name == "mlclipsim-rich":
+        assert distortion.lambdas is None
+    else:
+        assert 0 < distortion.lambdas[0] < distortion.lambdas[1]
     reference, mild, harsh = trio
     flat = torch.zeros_like(reference)
     distorted = torch.cat([reference, mild, harsh, flat]).requires_grad_()

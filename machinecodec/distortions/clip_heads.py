@@ -86,7 +86,7 @@ class RichHead(Head):
     """
 
     architecture = "mlclipsim-rich"
-    lambdas = None  # it predicts votes; a codec would learn to lower the factor alone
+    lambdas = None  # it predicts votes; a codec could lower the factor alone
     _KNEE = 0.002  # below this the logarithm is linear
     _PATCH_KNEE = 0.01
     _BANDS = 4  # of salience
