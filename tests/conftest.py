@@ -4,6 +4,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import matplotlib.cbook
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 from PIL import Image
@@ -69,6 +70,27 @@ def references(photo, tmp_path_factory):
 @pytest.fixture(scope="session")
 def codec():
     return machinecodec.load_codec("lite-mse", "cpu")
+
+
+@pytest.fixture
+def coco(tmp_path):
+    random = np.random.default_rng(0)
+    (tmp_path / "val2017").mkdir()
+    (tmp_path / "annotations").mkdir()
+    document = {"info": {}, "images": [], "annotations": []}
+    document["categories"] = [{"id": 1, "name": "person"}, {"id": 18, "name": "dog"}]
+    for i in range(6):
+        Image.new("RGB", (64, 48)).save(tmp_path / "val2017" / f"{i}.jpg")
+        document["images"].append({"id": i, "file_name": f"{i}.jpg", "width": 64, "height": 48})
+        for _ in range(i):
+            x, y, w, h = random.integers(8, 24, 4).tolist()
+            number = len(document["annotations"]) + 1
+            row = {"id": number, "image_id": i, "category_id": (1, 18)[number % 2], "area": w * h}
+            row |= {"bbox": [x, y, w, h], "iscrowd": int(number % 7 == 0)}
+            document["annotations"].append(row | {"segmentation": [[x, y, x + w, y, x, y + h]]})
+    path = tmp_path / "annotations" / "instances_val2017.json"
+    path.write_text(json.dumps(document))
+    return SimpleNamespace(root=tmp_path, path=path, document=document)
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from helpers import run_python
 from PIL import Image
 
 from machinecodec import MachineCodecError
+from machinecodec.evaluation.evaluate import Plan, evaluate
 from machinecodec.judges import create_judge
 from machinecodec.judges.labels import match_labels
 from machinecodec.judges.predictions import Detections, Segments
@@ -33,18 +34,36 @@ def check_contract(judge, image):
     return first
 
 
+@pytest.fixture
+def check_end_to_end(small, coco, tmp_path, monkeypatch):
+    """The contract, and a curve for each of the judge's tasks."""
+
+    def check(judge):
+        check_contract(judge, small)
+        monkeypatch.setattr("machinecodec.evaluation.tasks.base.create_judge", lambda *_: judge)
+        for task in judge.tasks:
+            known = {"person", "dog"} & {*judge.labels}
+            plan = Plan(task, coco.root / "val2017", ["jpeg"], labels=None if known else "none")
+            (curve,) = evaluate(plan, tmp_path / task).values()
+            assert curve.protocol["judge_identity"] == judge.identity
+            scores = np.array([curve.results[metric] for metric in curve.metrics])
+            assert scores.shape[1] == 8 and ((scores >= 0) & (scores <= 100 + 1e-9)).all()
+
+    return check
+
+
 @pytest.mark.parametrize(
     "kind", ["timm_classifier", "detector", "segmenter", "grounding_dino", "clipseg"]
 )
-def test_untrained_architectures_load_from_a_folder(kind, tmp_path, small):
-    check_contract(create_judge(getattr(tiny_models, kind)(tmp_path), "cpu"), small)
+def test_untrained_architectures_load_from_a_folder(kind, tmp_path, check_end_to_end):
+    check_end_to_end(create_judge(getattr(tiny_models, kind)(tmp_path / "judge"), "cpu"))
 
 
 @pytest.mark.parametrize(
     "name",
     ["resnet18", "fasterrcnn_resnet50_fpn_v2", "maskrcnn_resnet50_fpn_v2", "deeplabv3_resnet50"],
 )
-def test_torchvisions_models_load_from_its_cache(name, tmp_path, small, monkeypatch):
+def test_torchvisions_models_load_from_its_cache(name, tmp_path, check_end_to_end, monkeypatch):
     weights = torchvision.models.get_model_weights(name).DEFAULT
     options = {"weights_backbone": None, "aux_loss": True} if "deeplab" in name else {}
     torch.manual_seed(0)
@@ -58,16 +77,16 @@ def test_torchvisions_models_load_from_its_cache(name, tmp_path, small, monkeypa
     file.unlink()
     if "rcnn" in name:  # fewer proposals, for a quick test
         judge.model.rpn._post_nms_top_n["testing"] = judge.model.roi_heads.detections_per_img = 5
-    check_contract(judge, small)
+    check_end_to_end(judge)
 
 
 @pytest.mark.parametrize("name", ["yolov8n.yaml", "yolov8n-seg.yaml"])
-def test_yolo_runs_without_reporting_or_patching(name, small, tmp_path, monkeypatch):
+def test_yolo_runs_without_reporting_or_patching(name, check_end_to_end, tmp_path, monkeypatch):
     if importlib.util.find_spec("ultralytics") is None:
         pytest.skip("needs the ultralytics extra")
     monkeypatch.setenv("YOLO_CONFIG_DIR", str(tmp_path))
     before = (Image.open, torch.save, torch.get_num_threads())
-    check_contract(create_judge(f"ultralytics:{name}@64", "cpu"), small)
+    check_end_to_end(create_judge(f"ultralytics:{name}@64", "cpu"))
     from ultralytics.utils.events import events
 
     assert not events.enabled

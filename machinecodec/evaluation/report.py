@@ -39,7 +39,7 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
 def _figure(name: str, example: dict[str, Any]) -> str:
     title = name if example["bpp"] is None else f"{name}, {example['bpp']:.3f} bpp"
     return (
-        f'<figure><img alt="{escape(title)}" '
+        f'<figure><img tabindex=0 alt="{escape(title)}" '
         f'src="data:image/jpeg;base64,{escape(example["jpeg"])}">'
         f"<figcaption><b>{escape(title)}</b>\n{escape(example['caption'])}</figcaption></figure>"
     )

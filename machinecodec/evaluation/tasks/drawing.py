@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 
-def colour(label: int) -> tuple[int, ...]:
-    return tuple(round(255 * c) for c in colorsys.hsv_to_rgb(label * 0.618 % 1, 0.75, 1))
+def colour(label: int, saturation: float = 0.75) -> tuple[int, ...]:
+    return tuple(round(255 * c) for c in colorsys.hsv_to_rgb(label * 0.618 % 1, saturation, 1))
 
 
 def tint(image: Image.Image, mask: NDArray[np.bool_], label: int) -> None:
@@ -24,5 +24,5 @@ def outline(image: Image.Image, box: Sequence[float], label: int, text: str) -> 
     pen.rectangle(
         (left, top, max(left, box[2]), max(top, box[3])), outline=colour(label), width=round(unit)
     )
-    pen.rectangle(pen.textbbox((left, top), text, font_size=12 * unit), colour(label))
+    pen.rectangle(pen.textbbox((left, top), text, font_size=12 * unit), colour(label, 0.35))
     pen.text((left, top), text, "black", font_size=12 * unit)
