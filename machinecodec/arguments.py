@@ -110,6 +110,7 @@ def _add_training(command: AddCommand) -> None:
     budget.add_argument("--minutes", type=float, metavar="T")
     p.add_argument("--batch-size", type=int, default=Settings.batch_size, metavar="N")
     p.add_argument("--crop", type=int, metavar="SIDE", help="default: 224 for lite, else 256")
+    p.add_argument("--zoom", type=float, default=Settings.zoom, help="rescale crops by up to this")
     p.add_argument("--optimizer", choices=OPTIMIZERS, help="default: soap for lite, else adam")
     p.add_argument("--learning-rate", type=float, metavar="RATE")
     p.add_argument("--precision", choices=PRECISIONS, help="default: bfloat16 where it is fast")

@@ -4,6 +4,7 @@ import itertools
 import pytest
 import torch
 from helpers import run_on_two_ranks
+from PIL import Image
 
 import machinecodec
 from machinecodec.checkpoints.store import Checkpoint, read_card
@@ -95,6 +96,7 @@ def test_bad_steps_are_skipped_and_a_streak_stops_the_run(cli, pictures, tmp_pat
     ("options", "cause"),
     [
         ("--distortion ms-ssim --crop 160", "at least 161"),
+        ("--distortion mse --zoom 0.5", "at least 1"),
         ("--distortion mse --crop 100", "multiple of 16"),
         ("--distortion psnr", "unknown distortion"),
         ("--distortion mse --lambda 2:1", "a low and a high"),
@@ -129,10 +131,18 @@ def test_two_ranks_train_one_model(pictures, tmp_path):
 def test_small_and_damaged_pictures_do_not_stop_training(small, tmp_path, caplog):
     small.resize((5, 9)).save(tmp_path / "tiny.png")
     (tmp_path / "bad.png").write_text("no")
-    source = crops.Crops(sorted(tmp_path.iterdir()), [32], 8, seed=0)
+    source = crops.Crops(sorted(tmp_path.iterdir()), [32], 8, seed=0, zoom=2)
     assert source.batch(0).shape == (8, 32, 32, 3)
     assert torch.equal(source.batch(3), source.batch(3))
     assert caplog.text.count("bad.png") == 1
+
+
+@pytest.mark.parametrize("zoom", [1, 2])
+def test_crops_are_zoomed_both_ways_within_the_factor(zoom, tmp_path):
+    Image.linear_gradient("L").save(tmp_path / "ramp.png")  # one level for each row
+    batch = crops.Crops([tmp_path / "ramp.png"], [32], 200, seed=0, zoom=zoom).batch(0).flatten(1)
+    slopes = (batch.amax(1) - batch.amin(1)) / 31
+    assert (slopes.min(), slopes.median(), slopes.max()) == pytest.approx((1 / zoom, 1, zoom), 0.1)
 
 
 def test_soap_beats_adam_on_an_ill_conditioned_problem(monkeypatch):

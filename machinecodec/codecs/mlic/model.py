@@ -53,12 +53,15 @@ class MLICPlusPlus(CompressionModel):
         self, x: Tensor, quality: Tensor | float = MIDDLE, preference: Tensor | float = FOR_MACHINES
     ) -> Output:
         """`x` is (batch, 3, height, width), with sides a multiple of `network.side_multiple`."""
-        network, rate = self.network, self.network.prior.rate
         quality, preference = (
             torch.as_tensor(v).to(x).expand(len(x)) for v in (quality, preference)
         )
-        y = network.g_a(x.permute(0, 2, 3, 1), quality).to(x.dtype)
+        y = self.network.g_a(x.permute(0, 2, 3, 1), quality).to(x.dtype)
+        return self.from_latent(y, quality, preference)
 
+    def from_latent(self, y: Tensor, quality: Tensor, preference: Tensor) -> Output:
+        """All that follows the analysis. `y` is (batch, rows, columns, channels)."""
+        network, rate = self.network, self.network.prior.rate
         z_step = rate.z_step(hyper_level(quality))
         z_in_steps = (network.h_a(y) - self.z_medians) / z_step
         z_hat = quantize_ste(z_in_steps) * z_step + self.z_medians
@@ -76,7 +79,7 @@ class MLICPlusPlus(CompressionModel):
         gaussian = self.gaussian_conditional
         mass = gaussian._likelihood(self._for_rate(torch.cat(residuals, 1)), torch.cat(scales, 1))
         return {
-            "x_hat": network.synthesise(y_hat, quality, preference).permute(0, 3, 1, 2).to(x.dtype),
+            "x_hat": network.synthesise(y_hat, quality, preference).permute(0, 3, 1, 2).to(y.dtype),
             "likelihoods": {
                 "y": gaussian.likelihood_lower_bound(mass),
                 "z": self.z_likelihoods(self._for_rate(z_in_steps), z_step),

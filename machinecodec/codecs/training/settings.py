@@ -26,6 +26,7 @@ class Settings:
     minutes: float | None = None
     batch_size: int = 8  # in each process
     crop: int | None = None
+    zoom: float = 1.0  # the most by which a crop is enlarged or reduced
     optimizer: str | None = None
     learning_rate: float | None = None
     precision: str | None = None
@@ -40,6 +41,8 @@ class Settings:
         for name in ("steps", "minutes", "batch_size", "crop", "learning_rate", "validate_every"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise MachineCodecError(f"{name.replace('_', ' ')} must be above 0; got {value}")
+        if not 1 <= self.zoom < math.inf:
+            raise MachineCodecError(f"the zoom must be at least 1; got {self.zoom}")
         if self.seed < 0:
             raise MachineCodecError("the seed must not be negative")
         if (lambdas := self.lambdas) is not None and not (

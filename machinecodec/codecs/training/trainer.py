@@ -92,7 +92,7 @@ class Trainer:
             held = spread(find_pictures([Path(settings.validation)]), validation.MAX_PICTURES)
         self.held_out = validation.read_centres(held, distortion.min_size)
         sides = crop_sides(settings.crop, model.network.side_multiple, distortion.min_size)
-        self.crops = Crops(paths, sides, settings.batch_size, settings.seed)
+        self.crops = Crops(paths, sides, settings.batch_size, settings.seed, settings.zoom)
 
         model = prepared(model, isinstance(distortion, ByPreference), settings.decoder_only)
         self.model = channels_last(model).to(device).train()
