@@ -31,6 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="machinecodec: %(message)s")
     warnings.filterwarnings("ignore", message=".*torch.jit.script")  # from CompressAI's imports
     warnings.filterwarnings("ignore", message=".*decompression bomb")  # limits.py decides
+    warnings.filterwarnings("ignore", message="Grad strides do not match")  # DDP, on 1x1 kernels
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is no error
         sys.stdout.reconfigure(errors="backslashreplace")
     keep_freed_memory()

@@ -72,6 +72,12 @@ def normalised(x: Tensor, mean: Sequence[float], std: Sequence[float]) -> Tensor
     return (x - x.new_tensor(mean)[:, None, None]) / x.new_tensor(std)[:, None, None]
 
 
+def unit_length(features: Tensor) -> Tensor:
+    """Along the channels of (batch, channels, rows, columns), in float32."""
+    x = features.float()
+    return x * (x.square().sum(1, keepdim=True) + 1e-6).rsqrt()
+
+
 def to_image(x: Tensor) -> Image.Image:
     """(3, height, width) in [0, 1], rounded to 8 bits."""
     levels = x.permute(1, 2, 0).mul(255).round_().clamp_(0, 255).byte()

@@ -11,9 +11,9 @@ from pytorch_msssim import ms_ssim
 
 import machinecodec
 from machinecodec.checkpoints.shipped import METRICS
-from machinecodec.distortions import BUILT_IN
+from machinecodec.distortions import BUILT_IN, clip_resnet
 from machinecodec.distortions.clip_input import squashed, window_starts
-from machinecodec.tensors import to_tensor
+from machinecodec.tensors import normalised, to_tensor
 
 PLUG_IN = """
 import machinecodec
@@ -50,7 +50,7 @@ def trio(photo):
 @pytest.mark.parametrize("name", [*{**BUILT_IN, **METRICS}, "ms-ssim + 1e-3*mse"])
 def test_the_contract(create, trio, name):
     distortion = create(name)
-    if name == "mlclipsim-rich":
+    if name in ("mlclipsim-rich", "periodic"):
         assert distortion.lambdas is None
     else:
         assert 0 < distortion.lambdas[0] < distortion.lambdas[1]
@@ -66,12 +66,47 @@ def test_the_contract(create, trio, name):
     assert not any(parameter.requires_grad for parameter in distortion.parameters())
 
 
-@pytest.mark.parametrize("name", ["ms-ssim", "lpips", "dists", "mlclipsim-fast"])
+@pytest.mark.parametrize("name", ["ms-ssim", "lpips", "dists", "mlclipsim-texture", "clip-resnet"])
 def test_gradients_are_finite_on_flat_and_inverted_pairs(create, trio, name):
     reference = torch.cat([trio[0], torch.ones_like(trio[0])])
     distorted = (1 - reference).requires_grad_()
     create(name)(reference, distorted).sum().backward()
     assert distorted.grad.isfinite().all()
+
+
+@pytest.mark.parametrize("name", ["periodic", "mlclipsim-texture", "clip-resnet"])
+def test_the_smallest_and_odd_sizes_are_scored(create, trio, name):
+    side = (distortion := create(name)).min_size
+    for rows, columns in ((side, side), (side + 1, side + 19)):
+        assert distortion(*(x[..., :rows, :columns] for x in trio[::2])) > 0
+
+
+def test_periodic_tells_a_grid_from_noise(create):
+    torch.manual_seed(0)
+    flat, periodic = torch.zeros(1, 3, 160, 160), create("periodic")
+    grid, noise = torch.randn(1, 3, 16, 16).tile(10, 10) / 255, torch.randn_like(flat) / 255
+    assert periodic(flat, grid).item() == pytest.approx(create("mse")(flat, grid).item())
+    assert periodic(flat, noise).item() == pytest.approx(1 / 100, rel=0.15)
+
+
+def test_statistics_forgive_like_texture_in_other_places(create):
+    torch.manual_seed(0)
+    texture, other = 0.5 + 0.1 * torch.randn(2, 1, 3, 96, 96)
+    flat = torch.full_like(other, 0.5)
+    both = map(create, ("mlclipsim-texture", "mlclipsim-fast"))
+    ratios = [own(texture, other) / own(texture, flat) for own in both]
+    assert ratios[0] < min(1, ratios[1])
+
+
+def test_clip_resnet_has_the_features_of_the_unfused_trunk(create, trio):
+    import timm
+
+    ours, x = create("clip-resnet"), trio[0][..., :64, :64]
+    trunk = timm.create_model(clip_resnet.TRUNK, True, features_only=True, out_indices=(2, 3))
+    stages = trunk.eval()(normalised(x, timm.data.OPENAI_CLIP_MEAN, timm.data.OPENAI_CLIP_STD))
+    torch.testing.assert_close(
+        ours.features(x), [F.normalize(own) for own in stages], atol=1e-4, rtol=0
+    )
 
 
 def test_ms_ssim_is_that_of_pytorch_msssim(create, trio):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -70,14 +70,17 @@ def _load_network(checkpoint: Checkpoint) -> Network:
     return channels_last(network).eval().requires_grad_(False)
 
 
-def _file(image: Image.Image, quality: float, fingerprint: str, streams: list[bytes]) -> bytes:
-    """With the model's streams, or with a palette if that is about as small."""
-    palette = encode_palette(image)
-    if palette and sum(map(len, palette)) > sum(map(len, streams)) + LOSSLESS_ALLOWANCE_BYTES:
-        palette = None
+def _packer(image: Image.Image, fingerprint: str) -> Callable[[float, list[bytes]], bytes]:
+    """Makes files with the model's streams, or with a palette if that is about as small."""
+    palette = encode_palette(image) or []
     alpha = [encode_alpha(image.getchannel("A"))] if image.has_transparency_data else []
-    chunks = alpha + (palette or streams)
-    return MciFile(*image.size, image.mode, quality, fingerprint, chunks, bool(palette)).to_bytes()
+
+    def pack(quality: float, streams: list[bytes]) -> bytes:
+        lossless = 0 < sum(map(len, palette)) <= sum(map(len, streams)) + LOSSLESS_ALLOWANCE_BYTES
+        chunks = alpha + (palette if lossless else streams)
+        return MciFile(*image.size, image.mode, quality, fingerprint, chunks, lossless).to_bytes()
+
+    return pack
 
 
 def _picture(file: MciFile, image: Image.Image) -> Image.Image:
@@ -133,7 +136,9 @@ class LearnedCodec(Codec):
         self, images: Sequence[Image.Image], quality: float | None = None
     ) -> list[bytes]:
         """The same files as from `compress`, sooner if the pictures are small and of one size."""
-        return self._compress([as_shown(image) for image in images], self.checked(quality))
+        shown, quality = [as_shown(image) for image in images], self.checked(quality)
+        pairs = zip(shown, self._encode(shown, quality), strict=True)
+        return [_packer(image, self.identity)(quality, streams) for image, streams in pairs]
 
     def decompress_many(self, files: Sequence[bytes]) -> list[Image.Image]:
         parsed = [MciFile.parse(data) for data in files]
@@ -170,7 +175,7 @@ class LearnedCodec(Codec):
         return rows, max(columns, 2)  # a single position would leave no anchor
 
     @torch.inference_mode()
-    def _compress(self, images: list[Image.Image], quality: float) -> list[bytes]:
+    def _encode(self, images: list[Image.Image], quality: float) -> list[list[bytes]]:
         latents: dict[int, Tensor] = {}
         with full_precision(self.device):
             for numbers in alike([self._latent_size(*image.size) for image in images]):
@@ -178,11 +183,7 @@ class LearnedCodec(Codec):
                 y = self._network.g_a(x, x.new_full([len(x)], quality), tiled=True)
                 latents |= zip(numbers, y, strict=True)
             ordered = [latents[number] for number in range(len(images))]
-            streams = self._latents.encode(ordered, [quality] * len(images))
-        return [
-            _file(image, quality, self.identity, own)
-            for image, own in zip(images, streams, strict=True)
-        ]
+            return self._latents.encode(ordered, [quality] * len(images))
 
     @torch.inference_mode()
     def _decode(self, files: list[MciFile]) -> list[Image.Image]:
@@ -212,9 +213,9 @@ class LearnedCodec(Codec):
     def _compress_within(self, image: Image.Image, bpp: float) -> bytes:
         if not 0 < bpp < math.inf:
             raise MachineCodecError(f"bpp must be above 0; got {bpp:g}")
-        pixels = image.width * image.height
+        pixels, pack = image.width * image.height, _packer(image, self.identity)
         data = best_within(
-            lambda quality: self._compress([image], quality)[0],
+            lambda quality: pack(quality, self._encode([image], quality)[0]),
             bpp * pixels / 8,
             (self.lowest, self.highest),
         )

@@ -19,12 +19,15 @@ if TYPE_CHECKING:
 # name: module, factory, description
 BUILT_IN = {
     "mse": ("pixel", "MSE", "mean squared error, in 8-bit levels"),
+    "periodic": ("pixel", "Periodic", "the MSE that repeats every 16 pixels, as a grid does"),
     "ms-ssim": ("pixel", "MSSSIM", "1 - MS-SSIM"),
     "lpips": ("vgg", "LPIPS", "LPIPS on VGG16"),
     "dists": ("vgg", "DISTS", "DISTS: structure and texture on VGG16"),
     "clip": ("clip", "clip_cosine", "1 - cosine of CLIP's image embeddings"),
     "mlclipsim": ("clip", "mlclipsim", "1 - ML-CLIPSim, on the picture squashed to 224x224"),
     "mlclipsim-native": ("clip", "mlclipsim_native", "the same, at the picture's own scale"),
+    "mlclipsim-texture": ("texture", "Textured", "mlclipsim-fast, with local texture statistics"),
+    "clip-resnet": ("clip_resnet", "ClipResNet", "distance between features of CLIP's ResNet-50"),
     "ugicm": ("ugicm", "ThreeScales", "UG-ICM: MSE for people, CLIP at three scales for machines"),
     "ugicm-whole": ("ugicm", "WholePicture", "its first stage, with CLIP on the whole picture"),
 }

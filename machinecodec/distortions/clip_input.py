@@ -27,11 +27,15 @@ class _Clamp(torch.autograd.Function):
         return gradient * (gradient * ctx.saved_tensors[0] >= 0)
 
 
+def clamped(pictures: Tensor) -> Tensor:
+    return _Clamp.apply(pictures)
+
+
 def squashed(pictures: Tensor, size: tuple[int, int] = (SIDE, SIDE)) -> Tensor:
     """As in the paper: bicubic, without antialiasing, and clamped."""
     if pictures.shape[2:] != size:
         pictures = F.interpolate(pictures, size, mode="bicubic")
-    return _Clamp.apply(pictures)
+    return clamped(pictures)
 
 
 def window_starts(length: int) -> list[int]:

@@ -30,6 +30,18 @@ class MSE(Distortion):
         return (reference - distorted).square().mean(1)
 
 
+class Periodic(Distortion):
+    """The mean square, in 8-bit levels, of the error's part that repeats with the latent's grid."""
+
+    min_size = _PERIOD = 16
+
+    def compare(self, reference: Tensor, distorted: Tensor) -> Tensor:
+        rows, columns = (side // self._PERIOD for side in reference.shape[2:])
+        error = (reference - distorted)[..., : rows * self._PERIOD, : columns * self._PERIOD]
+        blocks = error.unflatten(3, (columns, -1)).unflatten(2, (rows, -1))
+        return blocks.mean((2, 4)).square().mean((1, 2, 3)) * 255**2
+
+
 class MSSSIM(Distortion):
     """1 - MS-SSIM (Wang et al., 2003), averaged over R, G and B as compression papers do."""
 

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..hub import loading
-from ..tensors import IMAGENET_COLOURS, channels_last, normalised
+from ..tensors import IMAGENET_COLOURS, channels_last, normalised, unit_length
 from .base import Distortion
 from .clip_input import PATCH, SIDE, squashed
 
@@ -80,7 +80,7 @@ class Student(Distortion):
         found = []
         for stage in self.stages:
             x = stage(x)
-            found.append(x.float() * (x.float().square().sum(1, keepdim=True) + 1e-6).rsqrt())
+            found.append(unit_length(x))
         return found
 
     def evidence_map(self, reference: list[Tensor], distorted: list[Tensor]) -> Tensor:
