@@ -52,4 +52,4 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if heading:
             titles = re.findall(r"^#+ (.+)", target.read_text().lower(), re.MULTILINE)
-            assert heading in [title.replace(" ", "-") for title in titles]
+            assert heading in [title.replace(" ", "-").replace("`", "") for title in titles]
