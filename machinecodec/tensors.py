@@ -69,7 +69,9 @@ def to_batch(images: Sequence[Image.Image], device: torch.device | None = None) 
 
 
 def normalised(x: Tensor, mean: Sequence[float], std: Sequence[float]) -> Tensor:
-    return (x - x.new_tensor(mean)[:, None, None]) / x.new_tensor(std)[:, None, None]
+    # Filled in place, as a copy from the CPU cannot be part of a CUDA graph.
+    centre, scale = (torch.stack([x.new_full((1, 1), v) for v in own]) for own in (mean, std))
+    return (x - centre) / scale
 
 
 def unit_length(features: Tensor) -> Tensor:

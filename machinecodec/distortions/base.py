@@ -25,6 +25,7 @@ class Distortion(nn.Module):
     max_pixels: int = MAX_PIXELS
     lambdas: tuple[float, float] | None = None  # in bpp + lambda x distortion, at qualities 1 and 5
     grid: int = 1  # its features' stride. Training shifts pictures over it, or a codec paints it
+    replayable: bool = False  # as a CUDA graph: it neither reads nor makes tensors on the CPU
 
     def features(self, pictures: Tensor) -> Any:
         return pictures
@@ -105,6 +106,7 @@ class WeightedSum(Distortion):
         self._registered = nn.ModuleList(self.terms)
         self.min_size = max(term.min_size for term in self.terms)
         self.grid = max(term.grid for term in self.terms)
+        self.replayable = all(term.replayable for term in self.terms)
         self.max_pixels = min(term.max_pixels for term in self.terms)
         if (first := self.terms[0].lambdas) is not None:
             self.lambdas = (first[0] / self.weights[0], first[1] / self.weights[0])

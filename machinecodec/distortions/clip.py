@@ -69,6 +69,8 @@ class Windows(NamedTuple):
 class ClipDistance(Distortion):
     """A head on frozen CLIP. If `native`, the mean over 224x224 windows that cover the picture."""
 
+    replayable = True
+
     def __init__(self, head: Head, native: bool = False) -> None:
         super().__init__()
         self.backbone, self.head, self.native = Backbone(), head, native

@@ -104,7 +104,7 @@ class RichHead(Head):
     def _pools(self, salience: Tensor) -> Tensor:
         """(batch, patches, pools): weights for each band of salience, and for the centre."""
         band = salience.argsort(1).argsort(1) * self._BANDS // salience.shape[1]
-        distance = torch.linspace(-1, 1, GRID).to(salience).square()
+        distance = torch.linspace(-1, 1, GRID, device=salience.device).square()
         centre = (-2 * (distance[:, None] + distance)).exp().view(1, -1, 1)
         pools = torch.cat([F.one_hot(band, self._BANDS), centre.expand(len(band), -1, 1)], 2)
         return pools / pools.sum(1, keepdim=True)

@@ -21,6 +21,7 @@ class ClipResNet(Distortion):
     min_size = grid = 16
     max_pixels = 4_200_000
     lambdas = (1.8, 54.0)
+    replayable = True
 
     def __init__(self) -> None:
         super().__init__()

@@ -22,6 +22,7 @@ class MSE(Distortion):
     """Mean squared error in 8-bit levels, to which the literature's lambdas refer."""
 
     lambdas = (0.00032, 0.03)
+    replayable = True
 
     def compare(self, reference: Tensor, distorted: Tensor) -> Tensor:
         return (reference - distorted).square().mean((1, 2, 3)) * 255**2
@@ -34,6 +35,7 @@ class Periodic(Distortion):
     """The mean square, in 8-bit levels, of the error's part that repeats with the latent's grid."""
 
     min_size = _PERIOD = 16
+    replayable = True
 
     def compare(self, reference: Tensor, distorted: Tensor) -> Tensor:
         rows, columns = (side // self._PERIOD for side in reference.shape[2:])
@@ -47,6 +49,7 @@ class MSSSIM(Distortion):
 
     min_size = 161
     lambdas = (0.8, 64.0)
+    replayable = True
     _EXPONENTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
     _FLOOR = 1e-4  # a fractional power has no finite slope at 0
 
@@ -70,6 +73,7 @@ class MSSSIM(Distortion):
 def _blur(x: Tensor) -> Tensor:
     """An 11x11 Gaussian of sigma 1.5, without padding."""
     channels = x.shape[1]
-    taps = (torch.arange(-5, 6).to(x).square() / (-2 * 1.5**2)).softmax(0).repeat(channels, 1, 1, 1)
+    span = torch.arange(-5, 6, dtype=x.dtype, device=x.device)
+    taps = (span.square() / (-2 * 1.5**2)).softmax(0).repeat(channels, 1, 1, 1)
     with torch.autocast(x.device.type, enabled=False):
         return F.conv2d(F.conv2d(x, taps, groups=channels), taps.mT, groups=channels)

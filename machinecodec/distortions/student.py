@@ -40,6 +40,7 @@ class Student(Distortion):
     min_size = 32
     grid = PATCH
     lambdas = (0.6, 18.0)
+    replayable = True
 
     def __init__(self) -> None:
         super().__init__()

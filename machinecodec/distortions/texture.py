@@ -24,6 +24,7 @@ def _statistics(x: Tensor, window: int) -> tuple[Tensor, Tensor]:
 
 class Textured(Distortion):
     min_size, grid, lambdas = Student.min_size, Student.grid, Student.lambdas
+    replayable = True
 
     def __init__(self) -> None:
         super().__init__()

@@ -54,6 +54,7 @@ class LPIPS(_OnVgg):
     """Zhang et al., 2018, version 0.1, at the picture's own size."""
 
     lambdas = (0.5, 12.0)
+    replayable = True
     channel_weights: Tensor
 
     def __init__(self) -> None:

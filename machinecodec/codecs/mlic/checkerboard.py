@@ -12,9 +12,11 @@ class Half:
 
     def __init__(self, rows: int, columns: int, parity: int, device: torch.device) -> None:
         self.rows, self.columns = rows, columns
-        mask = (torch.arange(rows)[:, None] + torch.arange(columns)) % 2 == parity
-        self.mask = mask[None, :, :, None].to(device)
-        self.positions = mask.flatten().nonzero()[:, 0].to(device)
+        places = torch.arange(rows * columns, device=device)
+        mask = (places // columns + places % columns) % 2 == parity
+        self.mask = mask.view(1, rows, columns, 1)
+        # One of each two neighbours. `nonzero` would wait for a GPU.
+        self.positions = (places + ~mask)[: rows * columns - parity : 2]
 
     def take(self, grid: Tensor) -> Tensor:
         """(batch, rows, columns, channels) to (batch, positions, channels)."""

@@ -53,9 +53,7 @@ class MLICPlusPlus(CompressionModel):
         self, x: Tensor, quality: Tensor | float = MIDDLE, preference: Tensor | float = FOR_MACHINES
     ) -> Output:
         """`x` is (batch, 3, height, width), with sides a multiple of `network.side_multiple`."""
-        quality, preference = (
-            torch.as_tensor(v).to(x).expand(len(x)) for v in (quality, preference)
-        )
+        quality, preference = (x.new_zeros(len(x)).add_(v) for v in (quality, preference))
         y = self.network.g_a(x.permute(0, 2, 3, 1), quality).to(x.dtype)
         return self.from_latent(y, quality, preference)
 

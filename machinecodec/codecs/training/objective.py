@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ...distortions.base import ByPreference, Distortion
@@ -17,12 +16,16 @@ from ..quality import HIGHEST, LOWEST, MIDDLE, STEPS_PER_UNIT
 
 
 def shifted_alike(reference: Tensor, distorted: Tensor, grid: int) -> tuple[Tensor, Tensor]:
-    """Both moved by one random offset of up to half of `grid`, with mirrored edges."""
+    """Each pair moved by its own random offset of up to half of `grid`, with mirrored edges."""
     if grid == 1:
         return reference, distorted
-    right, down = torch.randint(-(grid // 2), grid // 2 + 1, [2]).tolist()
-    margins = (right, -right, down, -down)
-    return F.pad(reference, margins, "reflect"), F.pad(distorted, margins, "reflect")
+    for axis in (2, 3):
+        last, device = reference.shape[axis] - 1, reference.device
+        offsets = torch.randint(-(grid // 2), grid // 2 + 1, (len(reference), 1), device=device)
+        places = last - (last - (torch.arange(last + 1, device=device) + offsets).abs()).abs()
+        index = places[:, None].unsqueeze(5 - axis).expand_as(reference)
+        reference, distorted = reference.gather(axis, index), distorted.gather(axis, index)
+    return reference, distorted
 
 
 @dataclass(frozen=True)
@@ -52,15 +55,15 @@ class Objective:
         quality = min(max(quality, start_qualities[0]), start_qualities[1])
         return cls(distortion, (lambdas[0], lambdas[0]), (quality, quality))
 
-    def _draw_qualities(self, count: int) -> Tensor:
+    def _draw_qualities(self, count: int, device: torch.device) -> Tensor:
         """Spread evenly over the range, and a little past it so that the ends are trained too."""
         low, high = self.qualities
-        shares = (torch.arange(count) + torch.rand(count)) / count
+        shares = (torch.arange(count, device=device) + torch.rand(count, device=device)) / count
         return low + (high - low) * (1.1 * shares - 0.05).clamp(0, 1)
 
     def __call__(self, model: Callable[..., Output], x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The batch's loss, bpp and distortion."""
-        quality = self._draw_qualities(len(x)).to(x.device)
+        quality = self._draw_qualities(len(x), x.device)
         if isinstance(self.distortion, ByPreference):
             preference = ((torch.arange(len(x)) + torch.randint(2, ())) % 2).to(x)
             output = model(x, quality, preference)

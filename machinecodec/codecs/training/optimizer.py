@@ -16,7 +16,7 @@ MAX_GRADIENT_NORM = 1.0
 
 
 class Optimizer:
-    def __init__(self, model: nn.Module, kind: str, learning_rate: float) -> None:
+    def __init__(self, model: nn.Module, kind: str, learning_rate: float, replay: bool) -> None:
         named = [(name, p) for name, p in model.named_parameters() if p.requires_grad]
         self._parameters = [p for _, p in named]
         self._parts: list[tuple[torch.optim.Optimizer, float]]
@@ -26,7 +26,7 @@ class Optimizer:
         matrices = {name: p for name, p in named if name.endswith(".weight") and p.ndim > 1}
         vectors = [p for name, p in named if name not in matrices]
         self._parts = [
-            (Soap(matrices.values(), learning_rate), learning_rate),
+            (Soap(matrices.values(), learning_rate, replay), learning_rate),
             (torch.optim.Adam(vectors, betas=(0.9, 0.99), fused=True), VECTOR_RATE * learning_rate),
         ]
 
@@ -42,7 +42,7 @@ class Optimizer:
             part.param_groups[0]["lr"] = peak * factor
             if good:
                 part.step()
-            part.zero_grad()
+            part.zero_grad(set_to_none=False)  # a replayed step writes to the same tensors
         return good
 
     def state_dict(self) -> list[dict[str, Any]]:

@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .replay import Replayed
+
 BETAS = (0.95, 0.99)
 EPSILON = 1e-12
 # Normalised steps walk at random where the loss is flat. Left to grow, weights shut `lite`'s gates.
@@ -35,47 +37,62 @@ def _rotate(stack: Tensor, bases: list[Tensor | None], back: bool = False) -> Te
 
 
 class Soap(torch.optim.Optimizer):
-    """For weights of two or more axes. Under autocast, the rotations run in low precision."""
+    """For weights of two or more axes. Under autocast, the rotations run in low precision.
 
-    def __init__(self, weights: Iterable[Tensor], lr: float) -> None:
-        super().__init__(weights, {"lr": lr})
+    With `replay`, the gradients must stay in the same tensors.
+    """
+
+    def __init__(self, weights: Iterable[Tensor], lr: float, replay: bool = False) -> None:
+        super().__init__(weights, {"lr": lr, "count": 0, "foreach": True})
+        self._device = self.param_groups[0]["params"][0].device
+        self._step = Replayed(self._move, self._device) if replay else self._move
+
+    def _gradients(self) -> list[tuple[Tensor, Tensor]]:
+        return [
+            (w, _as_stack(w.grad)) for w in self.param_groups[0]["params"] if w.grad is not None
+        ]
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
-        for group in self.param_groups:
-            for weight in group["params"]:
-                if weight.grad is not None:
-                    direction = self._direction(self.state[weight], _as_stack(weight.grad))
-                    moved = weight.movedim(1, -1).mul_(1 - WEIGHT_DECAY * group["lr"])
-                    moved.sub_(direction.view(moved.shape), alpha=group["lr"])
+        (group,) = self.param_groups
+        count = group["count"] = group["count"] + 1
+        unbias = (1 - BETAS[1] ** count) ** 0.5 / (1 - BETAS[0] ** count)
+        self._step(torch.tensor([group["lr"], unbias], device=self._device))
+        if count % COVARIANCE_EVERY == 0:
+            with torch.autocast(self._device.type, enabled=False):
+                for weight, gradient in self._gradients():
+                    self._track(self.state[weight], gradient)
+                    if count % BASIS_EVERY == 0 or count < BASIS_EVERY:
+                        self._turn(self.state[weight])
 
-    def _direction(self, state: dict[str, Any], gradient: Tensor) -> Tensor:
+    def _move(self, schedule: Tensor) -> None:
+        rate, unbias = schedule
+        kept = 1 - WEIGHT_DECAY * rate
+        for weight, gradient in self._gradients():
+            direction = self._direction(self.state[weight], gradient, unbias)
+            moved = weight.movedim(1, -1).mul_(kept)
+            moved.addcmul_(direction.view(moved.shape), rate, value=-1)
+
+    @staticmethod
+    def _direction(state: dict[str, Any], gradient: Tensor, unbias: Tensor) -> Tensor:
         if not state:
+            bases = [
+                torch.eye(n, device=gradient.device) if 1 < n <= MAX_BASIS else None
+                for n in gradient.shape
+            ]
             state.update(
-                count=0,
                 mean=torch.zeros_like(gradient),
                 square=torch.zeros_like(gradient),
-                covariances=[
-                    gradient.new_zeros(n, n) if 1 < n <= MAX_BASIS else None for n in gradient.shape
-                ],
-                bases=[None, None, None],
+                covariances=[b if b is None else torch.zeros_like(b) for b in bases],
+                bases=bases,
             )
-        count = state["count"] = state["count"] + 1
         rotated = _rotate(gradient, state["bases"]).float()
         state["mean"].lerp_(rotated, 1 - BETAS[0])
         state["square"].mul_(BETAS[1]).addcmul_(rotated, rotated, value=1 - BETAS[1])
-        unbias = (1 - BETAS[1] ** count) ** 0.5 / (1 - BETAS[0] ** count)
         normalised = state["square"].sqrt().add_(EPSILON).div_(unbias)
         # A turn of the basis can move momentum to where no gradient was seen, so it is bounded.
         torch.div(state["mean"], normalised, out=normalised).clamp_(-1, 1)
-        direction = _rotate(normalised, state["bases"], back=True)
-
-        if count % COVARIANCE_EVERY == 0:
-            with torch.autocast(gradient.device.type, enabled=False):
-                self._track(state, gradient)
-                if count % BASIS_EVERY == 0 or count < BASIS_EVERY:
-                    self._turn(state)
-        return direction
+        return _rotate(normalised, state["bases"], back=True)
 
     @staticmethod
     def _track(state: dict[str, Any], gradient: Tensor) -> None:
@@ -92,10 +109,10 @@ class Soap(torch.optim.Optimizer):
             if covariance is None:
                 continue
             identity = torch.eye(len(covariance), device=covariance.device)
-            basis = identity if state["bases"][axis] is None else state["bases"][axis]
+            basis = state["bases"][axis]
             # The ridge keeps the old basis where the gradient has been zero.
             image = (covariance / (covariance.trace() + 1e-30) + 1e-9 * identity) @ basis
             order = (basis * image).sum(0).argsort(descending=True, stable=True)
-            state["square"] = state["square"].index_select(axis, order)
-            state["bases"][axis] = torch.linalg.qr(image[:, order]).Q.contiguous()
-        state["mean"] = _rotate(mean, state["bases"])
+            state["square"].copy_(state["square"].index_select(axis, order))
+            basis.copy_(torch.linalg.qr(image[:, order]).Q)
+        state["mean"].copy_(_rotate(mean, state["bases"]))

@@ -28,6 +28,7 @@ from . import validation
 from .crops import Crops
 from .objective import Objective
 from .optimizer import Optimizer
+from .replay import Replayed
 from .run_folder import RunFolder
 from .settings import Settings
 from .start import crop_sides, prepared, starting_model, with_defaults
@@ -96,7 +97,9 @@ class Trainer:
 
         model = prepared(model, isinstance(distortion, ByPreference), settings.decoder_only)
         self.model = channels_last(model).to(device).train()
-        self.optimizer = Optimizer(model, settings.optimizer, settings.learning_rate)
+        replay = device.type == "cuda" and ranks.count() == 1 and distortion.replayable
+        self.optimizer = Optimizer(model, settings.optimizer, settings.learning_rate, replay)
+        self.gradients = Replayed(self._gradients, device) if replay else self._gradients
         self.record = Record()
         if state is not None:
             load_learned(model, state["model"], "the saved state")
@@ -116,7 +119,9 @@ class Trainer:
 
     def train(self, progress: Progress) -> None:
         record = self.record
-        batches = ahead(self.crops.batch, itertools.count(record.step))
+        batches = ahead(
+            self.crops.batch, itertools.count(record.step), 2 if self.device.type == "cpu" else 6
+        )
         durations: deque[float] = deque(maxlen=LOG_EVERY)
         saved_at, bad_streak = record.seconds, 0
         while self.budget_used < 1:
@@ -156,14 +161,20 @@ class Trainer:
         step = self.record.step
         seed = np.random.SeedSequence([self.settings.seed, ranks.rank(), step]).generate_state(1)
         torch.manual_seed(int(seed[0]))
-        x = batch.to(self.device).permute(0, 3, 1, 2) / 255
-        mixed = self.settings.precision == "bfloat16"
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
-            terms = self.objective(self.forward, x)
-        terms[0].backward()
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
+        terms = self.gradients(batch.to(self.device))
+        with self._precision():
             good = self.optimizer.update(step, self.budget_used)
-        return [term.item() for term in terms] if good else None
+        return terms.tolist() if good else None
+
+    def _gradients(self, batch: Tensor) -> Tensor:
+        with self._precision():
+            terms = self.objective(self.forward, batch.permute(0, 3, 1, 2) / 255)
+        terms[0].backward()
+        return torch.stack(terms).detach()
+
+    def _precision(self) -> torch.autocast:
+        mixed = self.settings.precision == "bfloat16"
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=mixed)
 
     def _position(self) -> dict[str, float]:
         return {"step": self.record.step, "minutes": round(self.record.seconds / 60, 2)}
