@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
@@ -53,7 +54,7 @@ class _Processed(Judge):
 
     def outputs(self, images: list[Image.Image], **options: Any) -> Any:
         inputs = self._processor(
-            images=images, return_tensors="pt", input_data_format="channels_last", **options
+            images=list(map(np.array, images)), return_tensors="pt", input_data_format="channels_last", **options
         )
         return self.model(**inputs.to(self.device))
 
