@@ -1,4 +1,4 @@
-"""Links the photos into a training and two validation folders, none of them evaluation data.
+"""Links the photos into two training and two validation folders, none of them evaluation data.
 
 python recipes/split.py PHOTOS COCO/train2017 OUT
 """
@@ -16,10 +16,12 @@ def main(photos: Path, coco: Path, out: Path) -> None:
     everything, scenes = find_pictures([photos]), find_pictures([coco])
     objects = spread([path for path in everything if "imagenet" in path.name], CLASSIFIED)
     unvoted = sorted({*scenes} - {*spread(scenes, PCMP_REFERENCES)})
+    detected = spread(unvoted, DETECTED)
     parts = {
         "train": {*everything} - {*objects},
+        "coco": {*scenes} - {*detected},
         "objects": objects,
-        "scenes": spread(unvoted, DETECTED),
+        "scenes": detected,
     }
     for name, paths in parts.items():
         (out / name).mkdir(parents=True, exist_ok=True)

@@ -54,7 +54,10 @@ class _Processed(Judge):
 
     def outputs(self, images: list[Image.Image], **options: Any) -> Any:
         inputs = self._processor(
-            images=list(map(np.array, images)), return_tensors="pt", input_data_format="channels_last", **options
+            images=list(map(np.array, images)),
+            return_tensors="pt",
+            input_data_format="channels_last",
+            **options,
         )
         return self.model(**inputs.to(self.device))
 
