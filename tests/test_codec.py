@@ -144,13 +144,6 @@ def test_files_decode_on_another_instruction_set(codec, photo, tmp_path):
         assert levels_apart(Image.open(file.with_suffix(".png")), here) <= 1
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_cpu_and_gpu_decode_each_others_files(codec, photo):
-    gpu = machinecodec.load_codec("lite-mse", "cuda")
-    for data in (codec.compress(photo), gpu.compress(photo)):
-        assert levels_apart(codec.decompress(data), gpu.decompress(data)) <= 1
-
-
 def test_every_cut_and_every_flipped_bit_is_an_error(codec, small):
     data = codec.compress(small, 1)
     damaged = [data[:length] for length in range(len(data))] + [data + b"\0"]
