@@ -1,7 +1,5 @@
 """Picture compression for machines. Importing this registers `.mci` with Pillow, without torch."""
 
-from __future__ import annotations
-
 import importlib
 from typing import TYPE_CHECKING, Any
 

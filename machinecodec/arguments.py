@@ -1,20 +1,16 @@
 """The command line's arguments. Importing this needs no torch."""
 
-from __future__ import annotations
-
 import argparse
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from .checkpoints.shipped import DEFAULT_CODEC
 from .codecs.mlic.architectures import ARCHITECTURES
 from .codecs.training.settings import DEFAULT_STEPS, OPTIMIZERS, PRECISIONS, Settings
 from .errors import MachineCodecError
 from .evaluation.tasks import TASKS
-
-Number = TypeVar("Number", int, float)
 
 
 class UsageError(MachineCodecError):
@@ -26,7 +22,7 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see {self.prog} --help)")
 
 
-def _positive(kind: Callable[[str], Number]) -> Callable[[str], Number]:
+def _positive[Number: (int, float)](kind: Callable[[str], Number]) -> Callable[[str], Number]:
     def positive_number(text: str) -> Number:
         if not 0 < (value := kind(text)) < math.inf:
             raise argparse.ArgumentTypeError(f"must be above 0; got {text}")

@@ -1,7 +1,5 @@
 """Costly results, kept under the hash of all that they depend on. Safe to kill, and to delete."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import sqlite3

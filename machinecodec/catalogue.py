@@ -1,7 +1,5 @@
 """What can be chosen by name. Needs no torch."""
 
-from __future__ import annotations
-
 from .checkpoints import shipped
 from .checkpoints.store import read_card
 from .codecs.choice import ZOO

@@ -1,7 +1,5 @@
 """The commands' messages. Each imports its code when it runs, so light commands stay quick."""
 
-from __future__ import annotations
-
 import io
 import json
 import logging
@@ -29,7 +27,7 @@ if TYPE_CHECKING:
 
 def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="machinecodec: %(message)s")
-    warnings.filterwarnings("ignore", message=".*torch.jit.script")  # from CompressAI's imports
+    warnings.filterwarnings("ignore", category=FutureWarning, module="compressai")
     warnings.filterwarnings("ignore", message=".*decompression bomb")  # limits.py decides
     warnings.filterwarnings("ignore", message="Grad strides do not match")  # DDP, on 1x1 kernels
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is no error

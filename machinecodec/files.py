@@ -1,7 +1,5 @@
 """Writing files so that a kill or a full disk leaves either the old file or the whole new one."""
 
-from __future__ import annotations
-
 import json
 import os
 import secrets

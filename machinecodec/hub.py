@@ -1,7 +1,5 @@
 """Getting pretrained models, with no usage reports and with one kind of error."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import sys

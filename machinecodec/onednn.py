@@ -4,8 +4,6 @@ torch gives float32 matrix products to MKL, which uses AVX-512 only on Intel's p
 AMD's, oneDNN is twice as fast.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any

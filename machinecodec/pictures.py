@@ -1,12 +1,9 @@
 """The one picture reader: any file or PIL image, as a viewer shows it, in 8-bit sRGB or grey."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps
@@ -24,7 +21,6 @@ SUFFIXES = frozenset(
     )
     for suffix in suffixes.split()
 )
-T = TypeVar("T")
 _GREY_MODES = ("1", "L", "LA", "La", "I", "I;16", "I;16B", "I;16L", "I;16N")
 
 
@@ -41,7 +37,7 @@ def find_pictures(inputs: Sequence[Path]) -> list[Path]:
     return found
 
 
-def spread(items: Sequence[T], limit: int | None) -> list[T]:
+def spread[T](items: Sequence[T], limit: int | None) -> list[T]:
     """At most `limit` items, evenly spaced, so that sorted class folders are all represented."""
     count = min(len(items), limit or len(items))
     return [items[i * len(items) // count] for i in range(count)]
@@ -138,7 +134,7 @@ def _to_srgb(image: Image.Image, profile: bytes) -> Image.Image:
         converted = ImageCms.profileToProfile(
             image, source, ImageCms.createProfile("sRGB"), outputMode="RGB"
         )
-    except (ImageCms.PyCMSError, OSError):
+    except ImageCms.PyCMSError, OSError:
         return image  # viewers too ignore a profile that is damaged or for another colour space
     assert converted is not None
     return converted

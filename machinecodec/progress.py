@@ -1,14 +1,9 @@
 """How long work tells its caller where it stands. Only the command line prints."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Protocol, TypeVar
-
-T = TypeVar("T")
-U = TypeVar("U")
+from typing import Protocol
 
 
 class Progress(Protocol):
@@ -19,14 +14,14 @@ def silent(label: str, done: float, total: float, note: str = "") -> None:
     """The default `Progress`."""
 
 
-def tracked(items: Sequence[T], label: str, progress: Progress) -> Iterator[T]:
+def tracked[T](items: Sequence[T], label: str, progress: Progress) -> Iterator[T]:
     for done, item in enumerate(items):
         progress(label, done, len(items))
         yield item
     progress(label, len(items), len(items))
 
 
-def ahead(work: Callable[[T], U], items: Iterable[T], depth: int = 2) -> Iterator[U]:
+def ahead[T, U](work: Callable[[T], U], items: Iterable[T], depth: int = 2) -> Iterator[U]:
     """`map`, with `depth` items at a time being prepared in threads."""
     with ThreadPoolExecutor(depth) as pool:
         pending: deque[Future[U]] = deque()

@@ -1,14 +1,10 @@
 """Sharing work among the processes that `torchrun` starts. With one process it is trivial."""
 
-from __future__ import annotations
-
 import atexit
 import os
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 def rank() -> int:
@@ -23,7 +19,7 @@ def is_first() -> bool:
     return rank() == 0
 
 
-def share(items: Sequence[T]) -> Sequence[T]:
+def share[T](items: Sequence[T]) -> Sequence[T]:
     return items[rank() :: count()]
 
 
@@ -43,7 +39,7 @@ def _has_cuda() -> bool:
     return torch.cuda.is_available()
 
 
-def gather(value: T) -> list[T]:
+def gather[T](value: T) -> list[T]:
     """Waits for every rank, and gives each the values of all."""
     if count() == 1:
         return [value]

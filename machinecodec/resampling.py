@@ -1,7 +1,5 @@
 """Bootstrap draws. They depend only on the count, so that results on the same items are paired."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 

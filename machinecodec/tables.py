@@ -1,7 +1,5 @@
 """Reading tables as people save them, and writing rows for a terminal or a document."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json
@@ -100,7 +98,7 @@ def _on_one_line(rows: Sequence[Sequence[str]]) -> list[list[str]]:
 def as_text(rows: Sequence[Sequence[str]]) -> str:
     rows = _on_one_line(rows)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)
 
 
 def as_markdown(rows: Sequence[Sequence[str]]) -> str:

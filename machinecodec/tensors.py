@@ -1,11 +1,8 @@
 """Pictures as tensors, and where tensors live."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -16,7 +13,6 @@ from torch import Tensor, nn
 from .errors import MachineCodecError
 
 IMAGENET_COLOURS = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))  # mean and deviation
-Module = TypeVar("Module", bound=nn.Module)
 
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
@@ -51,7 +47,7 @@ def full_precision(device: torch.device) -> Iterator[None]:
         yield
 
 
-def channels_last(module: Module) -> Module:
+def channels_last[Module: nn.Module](module: Module) -> Module:
     return module.to(memory_format=torch.channels_last)
 
 

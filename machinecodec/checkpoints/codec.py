@@ -1,7 +1,5 @@
 """Between a trainable MLIC++ and its checkpoint."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

@@ -1,7 +1,5 @@
 """Reading the tensors of a `torch.save` file without running any of its code."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +20,7 @@ class _Inert:
 
 
 def _load(path: Path) -> Any:
-    with path.open("rb") as file:
-        zipped = file.read(2) == b"PK"
-    foreign = torch.serialization.get_unsafe_globals_in_checkpoint(path) if zipped else []
+    foreign = torch.serialization.get_unsafe_globals_in_checkpoint(path)
     stand_ins: list[Any] = [(type("Inert", (_Inert,), {}), name) for name in foreign]
     with torch.serialization.safe_globals(stand_ins):
         return torch.load(path, map_location="cpu", weights_only=True)
@@ -38,8 +34,8 @@ def read_state(path: Path) -> dict[str, Tensor]:
         raise
     except Exception as error:  # an unpickler raises anything at all on damaged input
         raise FormatError(
-            f"{path} is damaged, or is not a torch.save file that can be read without running "
-            f"its code ({type(error).__name__})"
+            f"{path} is damaged, or is not a file of torch.save (1.6 or later) that can be read "
+            f"without running its code ({type(error).__name__})"
         ) from None
     if isinstance(content, dict):
         content = content.get("lic_state", content.get("state_dict", content))

@@ -1,7 +1,5 @@
 """Importing the MLIC++ and ML-CLIPSim authors' codec checkpoints."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 
@@ -12,13 +10,10 @@ from ..codecs.quality import MIDDLE
 from ..errors import ModelError
 from .codec import export
 from .pickled import read_state
-from .store import CONSTANTS, Checkpoint, check_finite, learned_tensors, load_learned
+from .store import CONSTANTS, Checkpoint, check_finite, learned_tensors, load_learned, stored_name
 
 _SLICE = r"network.prior.slices.\g<i>"
 _RENAMES = (
-    (r"(entropy_bottleneck)\._matrix(\d)", r"\1.matrices.\2"),
-    (r"(entropy_bottleneck)\._bias(\d)", r"\1.biases.\2"),
-    (r"(entropy_bottleneck)\._factor(\d)", r"\1.factors.\2"),
     (r"(g_a|g_s)\.(analysis|synthesis)_transform", r"network.\1.layers"),
     (r"h_a\.reduction", "network.h_a"),
     (r"h_s\.increase", "network.prior.h_s"),
@@ -34,7 +29,7 @@ _RENAMES = (
 def _our_name(name: str) -> str:
     for pattern, replacement in _RENAMES:
         name = re.sub(f"^{pattern}", replacement, name)
-    return name
+    return stored_name(name)
 
 
 def model_from_published(state: dict[str, Tensor], source: str) -> MLICPlusPlus:

@@ -1,7 +1,5 @@
 """The weights that come with the package. A released file is never changed or removed."""
 
-from __future__ import annotations
-
 from functools import cache
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Checkpoints: one safetensors file that describes itself. Reading its card needs no torch."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re
@@ -26,6 +24,7 @@ CONSTANTS = re.compile(
     r".*\.(_offset|_quantized_cdf|_cdf_length|target|bound|pedestal|scale_table|scale_bound"
     r"|relative_position_index)"
 )
+_DENSITY = {"_matrix": "matrices.", "_bias": "biases.", "_factor": "factors."}
 
 
 @dataclass(frozen=True)
@@ -137,9 +136,14 @@ def _check_tensors(
         raise ModelError(f"the tensors of {source} do not fit: {'; '.join(problems)}")
 
 
+def stored_name(name: str) -> str:
+    """CompressAI's releases name the density's tensors in two ways. Checkpoints use the newer."""
+    return re.sub(r"(?<=entropy_bottleneck\.)_(matrix|bias|factor)", lambda m: _DENSITY[m[0]], name)
+
+
 def learned_tensors(module: nn.Module) -> dict[str, Tensor]:
     """A module's state, without the constants and CDF buffers of CompressAI's layers."""
-    return {k: v for k, v in module.state_dict().items() if not CONSTANTS.fullmatch(k)}
+    return {stored_name(k): v for k, v in module.state_dict().items() if not CONSTANTS.fullmatch(k)}
 
 
 def load_learned(module: nn.Module, tensors: Mapping[str, Tensor], source: str) -> None:

@@ -1,7 +1,5 @@
 """What every codec offers, so that evaluation knows no special case."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 

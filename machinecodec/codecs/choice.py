@@ -1,7 +1,5 @@
 """Any codec, from the way that a user names it. Standard ones need no torch."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from ..checkpoints.shipped import CODECS

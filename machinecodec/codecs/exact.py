@@ -1,7 +1,5 @@
 """What is stored without loss: the alpha plane, and pictures of few colours."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Sequence
 

@@ -3,13 +3,11 @@
 A file that fails is reported in its outcome, and the others are still done.
 """
 
-from __future__ import annotations
-
 import io
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from PIL import Image
 
@@ -29,9 +27,6 @@ _LOSSLESS: dict[str, dict[str, Any]] = {
 }
 _FILE_ERRORS = (MachineCodecError, OSError)
 
-In = TypeVar("In")
-Out = TypeVar("Out")
-
 
 @dataclass(frozen=True)
 class Outcome:
@@ -41,7 +36,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class _Item(Generic[In]):
+class _Item[In]:
     job: Job
     content: In
     pixels: int
@@ -106,7 +101,7 @@ def _failure(job: Job, error: Exception) -> Outcome:
     return Outcome(job, error=message if named else f"{job.source}: {message}")
 
 
-def _run(
+def _run[In, Out](
     jobs: Sequence[Job],
     read: Callable[[Job], _Item[In]],
     code: Callable[[list[In]], list[Out]],
@@ -147,7 +142,7 @@ def _run(
     return itertools.chain.from_iterable(ahead(lambda group: list(map(store, group)), coded()))
 
 
-def _grouped(items: Iterable[_Item[In] | Outcome]) -> Iterator[list[_Item[In]] | Outcome]:
+def _grouped[In](items: Iterable[_Item[In] | Outcome]) -> Iterator[list[_Item[In]] | Outcome]:
     group: list[_Item[In]] = []
     for item in items:
         if isinstance(item, Outcome):

@@ -1,7 +1,5 @@
 """Which file becomes which, settled before any work is done."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path

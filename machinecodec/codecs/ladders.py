@@ -1,7 +1,5 @@
 """Several single-rate models as one codec. Quality n is the n-th model."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Pictures to `.mci` files and back, with an MLIC++ checkpoint."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from functools import cache

@@ -1,7 +1,5 @@
 """The `.mci` container, which docs/formats.md specifies. It needs neither torch nor NumPy."""
 
-from __future__ import annotations
-
 import struct
 import zlib
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """`.mci` in Pillow. A model is loaded only when pixels are needed."""
 
-from __future__ import annotations
-
 from typing import IO, Any
 
 from PIL import Image, ImageFile

@@ -1,7 +1,5 @@
 """The quality scale of learned codecs."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

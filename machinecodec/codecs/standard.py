@@ -1,7 +1,5 @@
 """JPEG, WebP and AVIF through Pillow, each at its fair best, and "uncompressed"."""
 
-from __future__ import annotations
-
 import io
 import struct
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Distortions by name. Importing this module needs no torch."""
 
-from __future__ import annotations
-
 import importlib
 import math
 import re
@@ -28,6 +26,7 @@ BUILT_IN = {
     "mlclipsim-native": ("clip", "mlclipsim_native", "the same, at the picture's own scale"),
     "mlclipsim-texture": ("texture", "Textured", "mlclipsim-fast, with local texture statistics"),
     "clip-resnet": ("clip_resnet", "ClipResNet", "distance between features of CLIP's ResNet-50"),
+    "resnet": ("clip_resnet", "imagenet_resnet", "the same, on a ResNet-50 trained on ImageNet"),
     "ugicm": ("ugicm", "ThreeScales", "UG-ICM: MSE for people, CLIP at three scales for machines"),
     "ugicm-whole": ("ugicm", "WholePicture", "its first stage, with CLIP on the whole picture"),
 }

@@ -1,7 +1,5 @@
 """The one interface of a loss, a metric and a PCMP contestant."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """ML-CLIPSim (Ding et al., 2026), and the plain cosine of CLIP embeddings."""
 
-from __future__ import annotations
-
 from itertools import product
 from typing import NamedTuple
 
@@ -86,14 +84,14 @@ class ClipDistance(Distortion):
         return Windows((height, width), corners, tokens)
 
     def compare(self, reference: Windows, distorted: Windows) -> Tensor:
-        changes = map(evidence, reference.tokens, distorted.tokens)
+        changes = map(evidence, reference.tokens, distorted.tokens, strict=True)
         return torch.stack([self.head(change) for change in changes]).mean(0)
 
     def evidence_map(self, reference: Windows, distorted: Windows) -> Tensor | None:
         first = distorted.tokens[0].embedding
         total = first.new_zeros(len(first), *reference.size)
         count = torch.zeros_like(total)
-        changes = map(evidence, reference.tokens, distorted.tokens)
+        changes = map(evidence, reference.tokens, distorted.tokens, strict=True)
         for (r, c), change in zip(reference.corners, changes, strict=True):
             if (patches := self.head.patch_map(change)) is None:
                 return None

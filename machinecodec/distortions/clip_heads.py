@@ -1,7 +1,5 @@
 """From what changed in CLIP's layers to one number. These are the parts that votes train."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import torch

@@ -1,7 +1,5 @@
 """Bringing pictures to the 224x224 that CLIP sees."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

@@ -1,7 +1,5 @@
 """Patch tokens compared as ML-CLIPSim compares them, but on CLIP's convolutional image encoder."""
 
-from __future__ import annotations
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -11,7 +9,6 @@ from ..tensors import channels_last, normalised, unit_length
 from .base import Distortion
 from .clip_input import clamped
 
-TRUNK = "resnet50_clip.openai"
 _STAGES = (2, 3)  # at 1/8 and 1/16
 
 
@@ -23,12 +20,12 @@ class ClipResNet(Distortion):
     lambdas = (1.8, 54.0)
     replayable = True
 
-    def __init__(self) -> None:
+    def __init__(self, name: str = "resnet50_clip.openai") -> None:
         super().__init__()
-        with loading(f"timm/{TRUNK}"):
+        with loading(f"timm/{name}"):
             import timm
 
-            trunk = timm.create_model(TRUNK, True, features_only=True, out_indices=_STAGES).eval()
+            trunk = timm.create_model(name, True, features_only=True, out_indices=_STAGES).eval()
         for part in list(trunk.modules()):
             if isinstance(part, timm.layers.ConvNormAct):
                 part.conv, part.bn = nn.utils.fuse_conv_bn_eval(part.conv, part.bn), part.bn.act
@@ -47,3 +44,9 @@ class ClipResNet(Distortion):
 
     def compare(self, reference: list[Tensor], distorted: list[Tensor]) -> Tensor:
         return self.evidence_map(reference, distorted).mean((1, 2))
+
+
+def imagenet_resnet() -> ClipResNet:
+    distortion = ClipResNet("resnet50.a1_in1k")
+    distortion.lambdas = (0.2, 6.0)
+    return distortion

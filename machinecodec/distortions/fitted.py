@@ -1,7 +1,5 @@
 """Reading what `train-metric` wrote."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from ..checkpoints.shipped import FOLDER, METRICS

@@ -1,7 +1,5 @@
 """Distortions as users read them: on PIL pictures, without gradients, and with PSNR in dB."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """Distortions that need no network."""
 
-from __future__ import annotations
-
 import math
 
 import torch

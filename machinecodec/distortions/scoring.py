@@ -1,7 +1,5 @@
 """The `score` command: which picture goes with which reference, and the evidence map."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path

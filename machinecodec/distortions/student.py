@@ -1,7 +1,5 @@
 """A small convolutional stand-in for ML-CLIPSim, whose gradients are cheap and smooth."""
 
-from __future__ import annotations
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn

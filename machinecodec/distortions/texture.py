@@ -1,7 +1,5 @@
 """The student with texture statistics, so that like texture in another place is worth something."""
 
-from __future__ import annotations
-
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -32,7 +30,8 @@ class Textured(Distortion):
 
     def features(self, pictures: Tensor) -> Features:
         stages = self.student.features(pictures)
-        return stages, [own for pair in map(_statistics, stages, _WINDOWS) for own in pair]
+        pairs = map(_statistics, stages, _WINDOWS, strict=True)
+        return stages, [own for pair in pairs for own in pair]
 
     def evidence_map(self, reference: Features, distorted: Features) -> Tensor | None:
         return self.student.evidence_map(reference[0], distorted[0])

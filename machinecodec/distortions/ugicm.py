@@ -1,7 +1,5 @@
 """UG-ICM's loss (Yin et al., arXiv 2501.04579): MSE for people, CLIP's embedding for machines."""
 
-from __future__ import annotations
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor

@@ -1,7 +1,5 @@
 """LPIPS and DISTS. Their learned weights come from their authors' packages, VGG16 from timm."""
 
-from __future__ import annotations
-
 from importlib.metadata import distribution
 
 import torch
@@ -18,7 +16,8 @@ _WIDTHS = (64, 128, 256, 512, 512)
 
 
 def _packaged(package: str, file: str) -> dict[str, Tensor]:
-    return torch.load(str(distribution(package).locate_file(file)), "cpu", weights_only=True)
+    """The file is too old for `weights_only`, and is trusted as its installed package is."""
+    return torch.load(str(distribution(package).locate_file(file)), "cpu", weights_only=False)
 
 
 class _OnVgg(Distortion):

@@ -1,7 +1,5 @@
 """A BD-Rate table as text."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from dataclasses import asdict

@@ -1,7 +1,5 @@
 """BD-Rate: the mean change in rate at equal score, from PCHIP on each curve's rising front."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

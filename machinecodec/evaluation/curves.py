@@ -1,7 +1,5 @@
 """Curve files: CompressAI's result JSON, with the protocol and bootstrap replicates added."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field

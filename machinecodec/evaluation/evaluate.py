@@ -1,7 +1,5 @@
 """`evaluate`: from a task, codecs and judges to curve files."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from contextlib import closing

@@ -1,7 +1,5 @@
 """A few pictures at one rate, with the judges' answers drawn on them, kept for the report."""
 
-from __future__ import annotations
-
 import base64
 import io
 from bisect import bisect_right

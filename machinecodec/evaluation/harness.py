@@ -1,7 +1,5 @@
 """Running codecs and judges over a task's samples, doing only what the cache lacks."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Rate-score plots, with one panel for each protocol and score."""
 
-from __future__ import annotations
-
 import io
 import textwrap
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """One self-contained page for a folder that `evaluate` wrote."""
 
-from __future__ import annotations
-
 import base64
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """From cached answers to a curve: its protocol, its scores and their bootstrap replicates."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

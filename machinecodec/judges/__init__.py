@@ -1,7 +1,5 @@
 """Pretrained models by name: they vote in PCMP and are scored in evaluation. Needs no torch."""
 
-from __future__ import annotations
-
 import importlib
 import re
 from collections.abc import Sequence

@@ -1,12 +1,10 @@
 """A judge: a pretrained model with its preprocessing."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import torch
 from PIL import Image
@@ -17,7 +15,6 @@ from ..onednn import fast_linear_layers
 from .predictions import Classes, Detections, Segments
 
 ADAPTER_VERSION = 1  # raised when a change here alters predictions, so that no cache is reused
-Predicted = TypeVar("Predicted", Classes, Detections, Segments)
 
 
 class Judge(ABC):
@@ -57,7 +54,7 @@ class Judge(ABC):
             yield
 
 
-class Predictor(Judge, Generic[Predicted]):
+class Predictor[Predicted: (Classes, Detections, Segments)](Judge):
     """A judge that needs only the picture."""
 
     cpu_batch = 1

@@ -1,7 +1,5 @@
 """The one preprocessing of classifiers, whichever library they come from."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from PIL import Image, ImageOps

@@ -1,7 +1,5 @@
 """Zero-shot classification with open_clip's models."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache
 from typing import Any

@@ -1,7 +1,5 @@
 """timm's classifiers."""
 
-from __future__ import annotations
-
 from ..hub import loading
 from .classifier import Classifier
 

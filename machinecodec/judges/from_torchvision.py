@@ -1,7 +1,5 @@
 """torchvision's classifiers, detectors (Faster R-CNN, Mask R-CNN) and segmenters (DeepLabV3)."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """transformers' classifiers, detectors and segmenters. The model's config says which it is."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """YOLO detectors and instance segmenters. ultralytics is AGPL, and so an optional extra."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Class names, and matching those of a judge with those of a data set."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """A segmenter that downloads anywhere: a linear head on DINOv2-S's patch features."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import torch

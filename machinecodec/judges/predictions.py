@@ -1,7 +1,5 @@
 """What judges say of a picture. Labels are indexes into the judge's `labels`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Judges that are told their classes in words: Grounding DINO and CLIPSeg."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

@@ -1,7 +1,5 @@
 """Vision-language models, which choose among given answers."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Sequence
 from itertools import takewhile

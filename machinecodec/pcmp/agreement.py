@@ -1,7 +1,5 @@
 """`evaluate-metric`: rows that say how well each metric agrees with a set's labels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path

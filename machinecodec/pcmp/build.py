@@ -1,7 +1,5 @@
 """`build-pcmp`: degrade each reference, and let every voter score what it has not yet scored."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass

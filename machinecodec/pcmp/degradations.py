@@ -1,7 +1,5 @@
 """The degradations that are not codecs. Each is a pure function of picture, level and seed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

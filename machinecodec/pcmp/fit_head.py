@@ -1,7 +1,5 @@
 """Fitting a head on CLIP's cached evidence to the votes, with the paper's loss."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

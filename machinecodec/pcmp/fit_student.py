@@ -1,7 +1,5 @@
 """Fitting the convolutional student to ML-CLIPSim's maps and scores, and to the votes."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Sequence
 
@@ -85,7 +83,7 @@ def fit_student(
     for step in range(first, steps):
         random = np.random.default_rng(step)
         lessons = [
-            _drawn(kind[i], random)
+            _drawn(kind[int(i)], random)
             for kind in kinds
             for i in random.integers(len(kind), size=LESSONS_PER_STEP)
         ]

@@ -1,7 +1,5 @@
 """Our PCMP layout: an index, one file of raw scores for each reference, and remakable pictures."""
 
-from __future__ import annotations
-
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path

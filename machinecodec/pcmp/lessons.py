@@ -1,7 +1,5 @@
 """What the student learns from: pictures with ML-CLIPSim's maps and scores, and votes if any."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -80,7 +78,7 @@ class Lessons:
         left, top = (int(random.integers(length - side + 1)) for length in picture.size)
         picture = ImageOps.fit(picture.crop((left, top, left + side, top + side)), (SIDE, SIDE))
         learned = np.array([family_of(point).startswith("mci-") for point in points])
-        chances = np.where(learned, 1 / max(1, learned.sum()), 1 / max(1, (~learned).sum()))
+        chances = np.where(learned, 1 / learned.sum().clip(1), 1 / (~learned).sum().clip(1))
         count = min(POINTS_PER_PICTURE, len(points))
         chosen = [str(p) for p in random.choice(points, count, False, chances / chances.sum())]
 

@@ -1,7 +1,5 @@
 """Metrics' values on a set's distorted pictures, each worked out once and then cached."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Sets of opinion scores: TID2013, LIVE release 2, and any table."""
 
-from __future__ import annotations
-
 import math
 import re
 from dataclasses import dataclass

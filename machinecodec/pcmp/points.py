@@ -1,7 +1,5 @@
 """A point is a family of degradations at one level, named like `jpeg_20`."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The layout in which the paper's authors released their PCMP."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path

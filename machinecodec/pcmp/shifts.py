@@ -1,7 +1,5 @@
 """How far a judge's prediction moved from its prediction on the reference. No move gives 0."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -44,8 +42,8 @@ def _boxes(reference: Detections, distorted: Detections, size: tuple[int, int]) 
         cost += score * (1 - open_overlaps[j])
         if masked:
             cost += score * _masks(reference.masks[i], distorted.masks[j], size)
-    cost += distorted.scores[free].sum()
-    return float(cost / max(reference.scores.sum(), CONFIDENT))
+    cost += float(distorted.scores[free].sum())
+    return float(cost / reference.scores.sum().clip(CONFIDENT))
 
 
 def _masks(reference: bytes, distorted: bytes, size: tuple[int, int]) -> float:

@@ -1,7 +1,5 @@
 """How well a metric agrees with votes or opinion scores, with intervals over references."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any

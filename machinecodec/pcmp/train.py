@@ -1,7 +1,5 @@
 """`train-metric`: from a PCMP set to a checkpoint that `create_distortion` loads."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass

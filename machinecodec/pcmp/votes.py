@@ -1,7 +1,5 @@
 """From voters' raw scores to pairs with soft labels, and the split by reference."""
 
-from __future__ import annotations
-
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence

@@ -1,7 +1,5 @@
 """The sizes of MLIC++, by name."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from ...errors import unknown_name

@@ -1,7 +1,5 @@
 """The two halves of the latent grid. An anchor is a position whose row + column is odd."""
 
-from __future__ import annotations
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor

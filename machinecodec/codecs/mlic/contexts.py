@@ -1,7 +1,5 @@
 """MLIC++'s attention contexts. The channel context is a plain stack of convolutions."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 
 import torch

@@ -4,8 +4,6 @@ The prior runs on the CPU in float64. A large latent is cut into tiles that are 
 bounds memory. The transforms see the whole latent, so the tiles leave no seam.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, product

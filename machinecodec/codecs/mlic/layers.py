@@ -5,8 +5,6 @@ accepts a list of positions, (batch, positions, channels). They are fast in floa
 files are coded.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise, product
 

@@ -1,7 +1,5 @@
 """`lite`: MLIC++'s entropy model with few slices and narrow contexts, between light transforms."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 

@@ -4,8 +4,6 @@ The linear stages start as the principal components of 4x4, 8x8 and 16x16 patche
 model of photographs, and the residual blocks start at zero.
 """
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 

@@ -1,7 +1,5 @@
 """`lite`'s transforms: three linear stages, at 1/4, 1/8 and 1/16, with gated residual blocks."""
 
-from __future__ import annotations
-
 from functools import partial
 from itertools import pairwise
 
@@ -65,7 +63,7 @@ class LiteTransform(Transform):
         for widths in pairwise(WIDTHS):
             inputs, outputs = widths[::order]
             self.linear.append(resampler(inputs, outputs, 4, 2, 1))
-        self.stages = nn.ModuleList(map(Stage, WIDTHS, depths))
+        self.stages = nn.ModuleList(map(Stage, WIDTHS, depths, strict=True))
         # The latent is divided by this, so that the entropy model sees values near 1.
         self.register_buffer("latent_scale", torch.ones(WIDTHS[-1]))
 

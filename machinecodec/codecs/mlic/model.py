@@ -1,7 +1,5 @@
 """MLIC++ as a CompressAI model: the network, with the densities that give its rate."""
 
-from __future__ import annotations
-
 from typing import TypedDict
 
 import torch

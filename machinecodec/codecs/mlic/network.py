@@ -4,8 +4,6 @@ Nothing here imports CompressAI, which takes seconds: coding a file needs only t
 stored tables. `model.py` adds the densities that training needs.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol

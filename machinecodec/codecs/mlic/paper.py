@@ -1,7 +1,5 @@
 """MLIC++ at the published size, in its 2023 and 2024 variants."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import torch

@@ -1,7 +1,5 @@
 """UG-ICM's decoder (Yin et al., arXiv 2501.04579): one file gives pictures for people or models."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import torch

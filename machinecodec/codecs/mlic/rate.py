@@ -1,7 +1,5 @@
 """One set of weights for every rate: vectors that are interpolated along the quality scale."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 

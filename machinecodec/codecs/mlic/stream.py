@@ -5,8 +5,6 @@ leaves a scale that falls on the boundary between two tables. So the encoder lis
 within `MARGIN` of one, and for those both sides take the table above the nearest boundary.
 """
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Iterator
 from typing import Any
@@ -40,7 +38,8 @@ def _runs(indexes: NDArray[np.int16]) -> tuple[NDArray[np.intp], Iterator[tuple[
     order = np.argsort(indexes, kind="stable")
     ordered = indexes[order]
     starts = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(order)]
-    return order, zip(ordered[starts[:-1]].tolist(), map(slice, starts, starts[1:]), strict=True)
+    runs = map(slice, starts[:-1], starts[1:], strict=True)
+    return order, zip(ordered[starts[:-1]].tolist(), runs, strict=True)
 
 
 def _table_indexes(positions: NDArray[np.float64], listed: NDArray[Any]) -> NDArray[np.int16]:

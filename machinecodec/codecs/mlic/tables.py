@@ -3,8 +3,6 @@
 A table lists the masses of the symbols 0, -1, 1, -2, 2, ... and last that of an escape.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """A transform as a chain of sections, so that a picture of any size runs in bounded memory."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product

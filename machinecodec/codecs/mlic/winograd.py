@@ -3,8 +3,6 @@
 They serve coding on a CPU: `in_float64` the prior, and the others the paper-size transforms.
 """
 
-from __future__ import annotations
-
 from functools import cache, reduce
 
 import torch

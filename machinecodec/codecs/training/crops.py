@@ -1,7 +1,5 @@
 """Training batches. A batch depends only on the seed and the step, which makes resuming exact."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Sequence
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """The loss: bpp + lambda x distortion, with each crop at its own quality."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

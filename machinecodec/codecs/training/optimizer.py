@@ -1,7 +1,5 @@
 """One update of the weights, with its schedule and its guard against bad steps."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

@@ -1,17 +1,12 @@
 """CUDA graphs. A step of `lite` is thousands of small kernels, which Python launches too slowly."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
 
-T = TypeVar("T")
 
-
-class Replayed(Generic[T]):
+class Replayed[T]:
     """For each shape of its inputs, `work` is run once, recorded once, and from then on replayed.
 
     So it must launch the same kernels each time, on tensors that stay where they are. Its result

@@ -1,7 +1,5 @@
 """A run's files: the exported model, the state to resume from, and the log."""
 
-from __future__ import annotations
-
 import csv
 import io
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What defines a training run."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """SOAP (Vyas et al., arXiv 2409.11321): Adam in the eigenbasis of the gradient's covariance."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The model that a run starts from, and the defaults that follow from it."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import torch

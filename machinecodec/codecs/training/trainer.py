@@ -1,7 +1,5 @@
 """The training loop."""
 
-from __future__ import annotations
-
 import itertools
 import statistics
 import time
@@ -108,7 +106,7 @@ class Trainer:
         self.forward: nn.Module = model
         if ranks.count() > 1:
             ranks.join()
-            self.forward = nn.parallel.DistributedDataParallel(model, broadcast_buffers=False)
+            self.forward = nn.parallel.DistributedDataParallel(model, forward_sync_buffers=False)
 
     @property
     def budget_used(self) -> float:

@@ -1,7 +1,5 @@
 """Validation with real files, on pictures that training does not draw."""
 
-from __future__ import annotations
-
 import logging
 from pathlib import Path
 from statistics import fmean

@@ -1,7 +1,5 @@
 """Pictures sorted into one folder for each class, as ImageNet's are."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """COCO's instance annotations."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from pathlib import Path

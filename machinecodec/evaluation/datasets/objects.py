@@ -1,7 +1,5 @@
 """Telling COCO, VOC and plain folders apart."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from ...errors import MachineCodecError

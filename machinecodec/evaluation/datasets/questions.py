@@ -1,7 +1,5 @@
 """Questions about pictures: POPE's JSON lines, VLMEvalKit's TSV, and JSON lines with choices."""
 
-from __future__ import annotations
-
 import base64
 import string
 from collections import defaultdict

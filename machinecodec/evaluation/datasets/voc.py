@@ -1,7 +1,5 @@
 """PASCAL VOC's XML annotations and class masks."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
 from xml.etree import ElementTree

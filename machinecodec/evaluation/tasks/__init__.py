@@ -1,7 +1,5 @@
 """Tasks by name. Importing this module needs no torch."""
 
-from __future__ import annotations
-
 import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING

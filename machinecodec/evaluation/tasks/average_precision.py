@@ -1,7 +1,5 @@
 """COCO's AP. pycocotools matches each picture; the sums are ours, as pictures carry weights."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass

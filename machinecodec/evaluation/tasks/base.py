@@ -1,7 +1,5 @@
 """A task: samples, and a score for a judge's answers. It knows nothing of codecs."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cache

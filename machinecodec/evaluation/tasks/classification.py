@@ -1,7 +1,5 @@
 """Top-1 accuracy."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Box AP and mask AP."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Drawing answers on pictures, for the report."""
 
-from __future__ import annotations
-
 import colorsys
 from collections.abc import Sequence
 

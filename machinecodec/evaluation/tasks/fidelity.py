@@ -1,7 +1,5 @@
 """How near the decoded picture is to the original. Its judges are metrics."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -43,8 +41,8 @@ class Fidelity(Task):
         originals: Sequence[Image.Image],
         decoded: Sequence[Image.Image],
     ) -> list[Arrays]:
-        values = np.array(list(map(judge, originals, decoded)))
-        return [{"value": 1 - value if judge.name == "ms-ssim" else value} for value in values]
+        values = map(judge, originals, decoded, strict=True)
+        return [{"value": np.array(1 - v if judge.name == "ms-ssim" else v)} for v in values]
 
     def tally(
         self, judge: Metric, sample: Sample, clean: Arrays, answers: Sequence[Arrays]

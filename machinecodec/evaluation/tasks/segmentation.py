@@ -1,7 +1,5 @@
 """Mean IoU, over the classes that the truth holds."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -85,7 +83,7 @@ class Segmentation(Task):
         )
         shown = [label for label in np.argsort(-areas) if areas[label] and is_thing[label]]
         for label in shown:
-            drawing.tint(image, labels == label, label)
+            drawing.tint(image, labels == label, int(label))
         return (
             ", ".join(f"{judge.labels[i]} {areas[i] / labels.size:.0%}" for i in shown[:4])
             or "nothing"

@@ -1,7 +1,5 @@
 """Questions with given answers: accuracy, and for yes or no, F1 with yes as positive."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
