@@ -6,7 +6,8 @@ from helpers import levels_apart
 from PIL import Image
 
 import machinecodec
-from machinecodec.codecs.mci import MciFile
+from machinecodec.checkpoints.shipped import locate_codec
+from machinecodec.checkpoints.store import Checkpoint
 from machinecodec.distortions.base import ByPreference
 
 QUICK = ("--crop", 64, "--batch-size", 2)
@@ -29,7 +30,10 @@ def test_one_file_gives_each_preference_its_own_picture(cli, codec, pictures, sm
     options = ("--decoder-only", "--steps", 30, "--optimizer", "adam", "--learning-rate", 1e-3)
     cli("train-codec", pictures, "-o", tmp_path, "--distortion", "tints", *options, *QUICK)
     data = machinecodec.load_codec(tmp_path).compress(small)
-    assert MciFile.parse(data).chunks == MciFile.parse(codec.compress(small)).chunks
+    start, tuned = (Checkpoint.read(locate_codec(m), "codec") for m in ("lite-mse", tmp_path))
+    for name, tensor in start.tensors.items():
+        assert name.startswith(("network.g_s.", "tables.")) or tensor.equal(tuned.tensors[name])
+    assert len(data) == pytest.approx(len(codec.compress(small)), abs=4)  # tables are made anew
     (tmp_path / "a.mci").write_bytes(data)
     redness = []
     for preference in (["--preference", 0], []):

@@ -1,6 +1,6 @@
 import csv
 import io
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -11,7 +11,7 @@ from pytorch_msssim import ms_ssim
 
 import machinecodec
 from machinecodec.checkpoints.shipped import METRICS
-from machinecodec.distortions import BUILT_IN, clip_resnet
+from machinecodec.distortions import BUILT_IN
 from machinecodec.distortions.clip_input import squashed, window_starts
 from machinecodec.tensors import normalised, to_tensor
 
@@ -98,12 +98,15 @@ def test_statistics_forgive_like_texture_in_other_places(create):
     assert ratios[0] < min(1, ratios[1])
 
 
-def test_clip_resnet_has_the_features_of_the_unfused_trunk(create, trio):
+@pytest.mark.parametrize(
+    ("name", "model"), [("clip-resnet", "resnet50_clip.openai"), ("resnet", "resnet50.a1_in1k")]
+)
+def test_a_resnet_has_the_features_of_the_unfused_trunk(name, model, create, trio):
     import timm
 
-    ours, x = create("clip-resnet"), trio[0][..., :64, :64]
-    trunk = timm.create_model(clip_resnet.TRUNK, True, features_only=True, out_indices=(2, 3))
-    stages = trunk.eval()(normalised(x, timm.data.OPENAI_CLIP_MEAN, timm.data.OPENAI_CLIP_STD))
+    ours, x = create(name), trio[0][..., :64, :64]
+    trunk = timm.create_model(model, True, features_only=True, out_indices=(2, 3))
+    stages = trunk.eval()(normalised(x, trunk.pretrained_cfg["mean"], trunk.pretrained_cfg["std"]))
     torch.testing.assert_close(
         ours.features(x), [F.normalize(own) for own in stages], atol=1e-4, rtol=0
     )
@@ -114,10 +117,11 @@ def test_ms_ssim_is_that_of_pytorch_msssim(create, trio):
     assert 1 - create("ms-ssim")(x, y).item() == pytest.approx(ms_ssim(x, y, 1).item(), abs=1e-4)
 
 
-def test_lpips_is_that_of_its_authors(create, trio):
+def test_lpips_is_that_of_its_authors(create, trio, monkeypatch):
     import lpips
 
     ours = create("lpips")
+    monkeypatch.setattr(torch, "load", partial(torch.load, weights_only=False))  # its file is old
     theirs = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
     for target, source in zip(theirs.net.parameters(), ours.stages.parameters(), strict=True):
         target.data.copy_(source)
