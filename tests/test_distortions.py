@@ -241,3 +241,16 @@ def test_training_with_mlclipsim_needs_no_other_argument(
     codec = machinecodec.load_codec(tmp_path)
     assert [leg["distortion"] for leg in codec.card.history[-2:]] == ["mse", "mlclipsim"]
     assert codec.decompress(codec.compress(small)).size == small.size
+
+
+def test_smoothing_keeps_values_and_steadies_gradients(create, trio):
+    reference, distorted = trio[0], trio[2]
+    noise = torch.randn(distorted.shape, generator=torch.Generator().manual_seed(0)) / 255
+    values, agreement = [], []
+    for distortion in (create("mlclipsim-fast"), create("mlclipsim-texture").student):
+        pair = torch.cat([distorted, distorted + noise]).requires_grad_()
+        values.append(distortion(reference, pair))
+        (gradients,) = torch.autograd.grad(values[-1].sum(), pair)
+        agreement.append(F.cosine_similarity(*gradients.flatten(1), dim=0))
+    assert values[0].equal(values[1])
+    assert agreement[0] < agreement[1]

@@ -1,6 +1,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import tiny_models
@@ -10,6 +11,7 @@ from PIL import Image
 
 from machinecodec.codecs.choice import open_codec
 from machinecodec.codecs.standard import PillowCodec, standard_codecs
+from machinecodec.evaluation.scoring import caveats
 from machinecodec.judges.base import Predictor
 
 
@@ -154,3 +156,19 @@ assert "torch" not in sys.modules
     assert "95% interval" in run_python("-c", script, cwd=tmp_path)
     assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")
     assert Image.open(tmp_path / "a.png").width > 600
+
+
+@pytest.mark.parametrize(
+    ("loss", "judge", "told"),
+    [
+        ("mse + 0.1*resnet", "resnet50", "backbone"),
+        ("mlclipsim", "clip", "backbone"),
+        ("mlclipsim-texture", "detr@480", "voters"),
+        ("ugicm", "dinov2-seg", "masks"),
+        ("clip-resnet", "resnet50", None),
+        ("mlclipsim", "smolvlm", None),
+    ],
+)
+def test_a_judges_part_in_the_loss_is_told(loss, judge, told):
+    codec = SimpleNamespace(name="tuned", card=SimpleNamespace(history=[{"distortion": loss}]))
+    assert [told in text for text in caveats(judge, codec)] == [True] * bool(told)

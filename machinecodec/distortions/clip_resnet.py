@@ -8,6 +8,7 @@ from ..hub import loading
 from ..tensors import channels_last, normalised, unit_length
 from .base import Distortion
 from .clip_input import clamped
+from .smoothing import smoothed
 
 _STAGES = (2, 3)  # at 1/8 and 1/16
 
@@ -31,7 +32,7 @@ class ClipResNet(Distortion):
                 part.conv, part.bn = nn.utils.fuse_conv_bn_eval(part.conv, part.bn), part.bn.act
             elif isinstance(part, nn.AvgPool2d):
                 part.ceil_mode = True  # as in the shortcuts, or odd sides would not match theirs
-        self.trunk = channels_last(trunk)
+        self.trunk = smoothed(channels_last(trunk))
         self._colours = trunk.pretrained_cfg["mean"], trunk.pretrained_cfg["std"]
 
     def features(self, pictures: Tensor) -> list[Tensor]:

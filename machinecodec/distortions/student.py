@@ -24,9 +24,10 @@ class _Block(nn.Module):
         self.conv1 = nn.Conv2d(inputs, outputs, 3, stride, 1)
         self.conv2 = nn.Conv2d(outputs, outputs, 3, 1, 1)
         self.skip = nn.Conv2d(inputs, outputs, 1, stride) if stride > 1 else nn.Identity()
+        self.relu = nn.ReLU()
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.relu(self.conv2(F.relu(self.conv1(x))) + self.skip(x))
+        return self.relu(self.conv2(self.relu(self.conv1(x))) + self.skip(x))
 
 
 class Student(Distortion):
@@ -43,6 +44,7 @@ class Student(Distortion):
     def __init__(self) -> None:
         super().__init__()
         self.stem = nn.Conv2d(3, _WIDTHS[0], 7, 2, 3)
+        self.relu = nn.ReLU()
         self.stages = nn.ModuleList(
             nn.Sequential(_Block(inputs, width), *(_Block(width, width) for _ in range(_DEPTH - 1)))
             for inputs, width in zip((_WIDTHS[0], *_WIDTHS), _WIDTHS, strict=False)
@@ -75,7 +77,7 @@ class Student(Distortion):
 
     def features(self, pictures: Tensor) -> list[Tensor]:
         x = squashed(pictures, (min(pictures.shape[2], SIDE), min(pictures.shape[3], SIDE)))
-        x = F.max_pool2d(F.relu(self.stem(normalised(x, *IMAGENET_COLOURS))), 3, 2, 1)
+        x = F.max_pool2d(self.relu(self.stem(normalised(x, *IMAGENET_COLOURS))), 3, 2, 1)
         found = []
         for stage in self.stages:
             x = stage(x)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from .base import Distortion
 from .fitted import load_fitted
+from .smoothing import smoothed
 from .student import ARCHITECTURE, Student
 
 STUDENT_WEIGHT, STATISTICS_WEIGHT = 0.6, 0.35
@@ -26,7 +27,7 @@ class Textured(Distortion):
 
     def __init__(self) -> None:
         super().__init__()
-        self.student = load_fitted(ARCHITECTURE)
+        self.student = smoothed(load_fitted(ARCHITECTURE))
 
     def features(self, pictures: Tensor) -> Features:
         stages = self.student.features(pictures)

@@ -42,7 +42,8 @@ def caveats(judge: str, codec: Codec) -> list[str]:
     def full(name: str) -> str:
         return SHORT_NAMES.get(name.partition("@")[0], name.partition("@")[0])
 
-    if re.search("clip|ugicm", losses) and full(judge) == SHORT_NAMES["clip"]:
+    backbones = {"clip|ugicm": "clip", r"(?<!-)\bresnet\b": "resnet50"}
+    if any(re.search(term, losses) and full(judge) == full(own) for term, own in backbones.items()):
         return [f"{judge} is the backbone of {codec.name}'s loss"]
     if "ugicm" in losses and full(judge) == SHORT_NAMES["dinov2-seg"]:
         return [f"{judge} gives the masks in {codec.name}'s loss"]
