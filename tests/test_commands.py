@@ -99,7 +99,7 @@ def test_a_kill_during_a_write_leaves_only_whole_files(cli, here, monkeypatch):
         ("compress in --device toaster", "toaster", 1),
         ("decompress in", "holds no .mci files", 1),
         ("info in/a.JPG", "not an .mci file", 1),
-        ("import-checkpoint in/notes.txt -o x", "not a torch.save file", 1),
+        ("import-checkpoint in/notes.txt -o x", "not a file of torch.save", 1),
     ],
 )
 def test_a_mistake_gets_a_short_message(cli, here, arguments, cause, status):

@@ -9,7 +9,7 @@ from .store import read_card
 FOLDER = Path(__file__).parent / "weights"
 # Each name leads to its current file. Superseded files stay, and are found by their fingerprint.
 CODECS = {"lite": "codec-lite-1.safetensors", "lite-mse": "codec-lite-mse-1.safetensors"}
-DEFAULT_CODEC = "lite-mse"
+DEFAULT_CODEC = "lite"
 METRICS = {
     "mlclipsim": "metric-mlclipsim-1.safetensors",
     "mlclipsim-fast": "metric-mlclipsim-fast-1.safetensors",
