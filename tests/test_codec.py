@@ -15,7 +15,7 @@ from portability import OTHER_MACHINE
 import machinecodec
 from machinecodec import FormatError, MachineCodecError, ModelError, PictureError
 from machinecodec.checkpoints.codec import restore
-from machinecodec.checkpoints.shipped import locate_codec
+from machinecodec.checkpoints.shipped import CODECS, locate_codec
 from machinecodec.checkpoints.store import Checkpoint
 from machinecodec.codecs import learned, mci
 from machinecodec.codecs.mlic import latent_coder, transform
@@ -26,6 +26,11 @@ from machinecodec.tensors import to_image, to_tensor
 @pytest.fixture(scope="module")
 def model():
     return restore(Checkpoint.read(locate_codec("lite-mse"), "codec")).eval().requires_grad_(False)
+
+
+@pytest.fixture(scope="module", params=CODECS)
+def shipped(request):
+    return machinecodec.load_codec(request.param, "cpu")
 
 
 @pytest.fixture
@@ -46,10 +51,19 @@ def test_size_mode_and_alpha_come_back(codec, always_lossy, photo, width, height
         assert levels_apart(image.getchannel("A"), decoded.getchannel("A")) == 0
 
 
-def test_size_and_fidelity_rise_with_quality(codec, photo):
-    files = [codec.compress(photo, quality) for quality in (1, 1.5, 2.2, 2.3, 3, 4.6, 5)]
-    for values in ([len(f) for f in files], [psnr(photo, codec.decompress(f)) for f in files]):
+def test_size_and_fidelity_rise_with_quality(shipped, photo):
+    files = [shipped.compress(photo, quality) for quality in (1, 1.5, 2.2, 2.3, 3, 4.6, 5)]
+    for values in ([len(f) for f in files], [psnr(photo, shipped.decompress(f)) for f in files]):
         assert np.all(np.diff(values) > 0)
+
+
+def test_the_default_codec_is_the_better_one_for_machines(codec, photo):
+    picture, metric = photo.resize((192, 224)), machinecodec.create_distortion("mlclipsim-fast")
+    tuned, plain = (
+        metric(to_tensor(picture), to_tensor(own.decompress(own.compress(picture, bpp=0.3))))
+        for own in (machinecodec.load_codec(device="cpu"), codec)
+    )
+    assert tuned < 0.97 * plain
 
 
 @pytest.mark.parametrize("quality", [1, 3.3, 5])
@@ -70,9 +84,9 @@ def test_a_flat_picture_costs_little_more_than_the_header(codec, always_lossy):
 
 
 @pytest.mark.parametrize("colour", ["white", "black", "red", "blue", "lime", "magenta"])
-def test_saturated_colours_survive(codec, always_lossy, colour):
+def test_saturated_colours_survive(shipped, always_lossy, colour):
     image = Image.new("RGB", (96, 96), colour)
-    assert psnr(image, codec.decompress(codec.compress(image, 5))) > 30
+    assert psnr(image, shipped.decompress(shipped.compress(image, 5))) > 30
 
 
 def test_noise_survives(codec, always_lossy):
