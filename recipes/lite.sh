@@ -17,3 +17,4 @@ leg() { # minutes and learning rate
 
 python "$(dirname "$0")/make_graphics.py" "$out/graphics" 100
 leg 30 4e-4
+leg 50 2.5e-4
