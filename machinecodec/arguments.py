@@ -79,6 +79,13 @@ def _add_coding(command: AddCommand) -> None:
     rate = compress.add_mutually_exclusive_group()
     rate.add_argument("--quality", type=float, metavar="Q", help="1 to 5 (default: 3)")
     rate.add_argument("--bpp", type=_positive(float), help="the most bits per pixel to spend")
+    compress.add_argument(
+        "--effort",
+        type=int,
+        default=0,
+        metavar="STEPS",
+        help="refine each picture for machines, which is slow; try 16 (default: 0)",
+    )
 
     command("info", "describe an .mci file", "--json").add_argument("file", type=Path)
 

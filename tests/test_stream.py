@@ -65,7 +65,7 @@ def test_each_scale_takes_its_own_table():
 @given(st.integers(1, 700), st.integers(2, 700))
 def test_tiles_cover_the_latent_once(rows, columns):
     cover = np.zeros((rows, columns))
-    for tile in tiles((rows, columns)):
+    for tile in tiles((rows, columns), 64):
         cover[tile] += 1
         assert 2 <= cover[tile].size <= 68 * 68
     assert (cover == 1).all()

@@ -1,5 +1,6 @@
 """Any codec, from the way that a user names it. Standard ones need no torch."""
 
+import re
 from pathlib import Path
 
 from ..checkpoints.shipped import CODECS
@@ -13,7 +14,7 @@ ZOO = "compressai:"
 def open_codec(spec: str, device: str | None = None) -> Codec:
     """A standard or shipped name, a checkpoint, `compressai:NAME`, or checkpoints joined by commas.
 
-    `LABEL=` in front gives it another name.
+    `LABEL=` in front gives it another name, and `@STEPS` after a model its `effort`.
     """
     label, named, rest = spec.partition("=")
     if not named or Path(spec).exists():
@@ -26,6 +27,12 @@ def open_codec(spec: str, device: str | None = None) -> Codec:
 def _open(spec: str, device: str | None) -> Codec:
     if spec in (standard := standard_codecs()):
         return standard[spec]
+    if (match := re.fullmatch(r"(.+)@(\d+)", spec)) and not Path(spec).exists():
+        from .learned import load_codec
+
+        codec = load_codec(match[1], device, effort=int(match[2]))
+        codec.name += f"@{match[2]}"
+        return codec
     parts = [spec] if Path(spec).exists() else spec.split(",")
     if not (spec.startswith(ZOO) or parts[0] in CODECS or Path(parts[0]).exists()):
         raise unknown_name("codec", spec, [*standard, *CODECS, f"{ZOO}NAME", "a checkpoint file"])

@@ -24,20 +24,23 @@ from .mlic.network import LATENT_STRIDE, Network
 from .quality import MIDDLE, STEPS_PER_UNIT, best_within
 
 LOSSLESS_ALLOWANCE_BYTES = 64
+MAX_EFFORT = 256
 
 
 def load_codec(
     model: str | Path | None = None,
     device: str | torch.device | None = None,
     preference: float | None = None,
+    effort: int = 0,
 ) -> LearnedCodec:
     """A shipped model by name (the default one if None), a checkpoint file, or a run's folder.
 
     A model trained with `ugicm` decodes for machines, or with a `preference` of 0 for people.
+    `effort` is the number of steps in which the encoder refines each picture for machines.
     """
     path = shipped.locate_codec(shipped.DEFAULT_CODEC if model is None else model)
     return LearnedCodec(
-        Checkpoint.read(path, "codec"), shipped.codec_name(path), device, preference
+        Checkpoint.read(path, "codec"), shipped.codec_name(path), device, preference, effort
     )
 
 
@@ -98,11 +101,12 @@ class LearnedCodec(Codec):
         name: str,
         device: str | torch.device | None = None,
         preference: float | None = None,
+        effort: int = 0,
     ) -> None:
         assert checkpoint.card.qualities is not None
         self.name = name
         self.card = checkpoint.card
-        self.identity = checkpoint.card.fingerprint
+        self.identity = checkpoint.card.fingerprint + f" at effort {effort}" * bool(effort)
         self.lowest, self.highest = checkpoint.card.qualities
         first, last = (round(quality * STEPS_PER_UNIT) for quality in checkpoint.card.qualities)
         self.qualities = [step / STEPS_PER_UNIT for step in range(first, last + 1)]
@@ -116,6 +120,15 @@ class LearnedCodec(Codec):
         self._preference = FOR_MACHINES if preference is None else preference
         if not 0 <= self._preference <= 1:
             raise MachineCodecError(f"the preference must be from 0 to 1; got {preference}")
+        if not (isinstance(effort, int) and 0 <= effort <= MAX_EFFORT):
+            raise MachineCodecError(
+                f"the effort must be a whole number from 0 to {MAX_EFFORT}; got {effort}"
+            )
+        self._refine = None
+        if effort:
+            from .refine import Refiner  # it imports CompressAI
+
+            self._refine = Refiner(checkpoint, effort, self._preference, self.device)
 
     def compress(
         self, image: Image.Image, quality: float | None = None, *, bpp: float | None = None
@@ -136,7 +149,8 @@ class LearnedCodec(Codec):
         """The same files as from `compress`, sooner if the pictures are small and of one size."""
         shown, quality = [as_shown(image) for image in images], self.checked(quality)
         pairs = zip(shown, self._encode(shown, quality), strict=True)
-        return [_packer(image, self.identity)(quality, streams) for image, streams in pairs]
+        fingerprint = self.card.fingerprint
+        return [_packer(image, fingerprint)(quality, streams) for image, streams in pairs]
 
     def decompress_many(self, files: Sequence[bytes]) -> list[Image.Image]:
         parsed = [MciFile.parse(data) for data in files]
@@ -179,6 +193,8 @@ class LearnedCodec(Codec):
             for numbers in alike([self._latent_size(*image.size) for image in images]):
                 x = self._padded([images[i] for i in numbers])
                 y = self._network.g_a(x, x.new_full([len(x)], quality), tiled=True)
+                if self._refine:
+                    y = [self._refine(*own, quality) for own in zip(x, y, strict=True)]
                 latents |= zip(numbers, y, strict=True)
             ordered = [latents[number] for number in range(len(images))]
             return self._latents.encode(ordered, [quality] * len(images))
@@ -211,7 +227,7 @@ class LearnedCodec(Codec):
     def _compress_within(self, image: Image.Image, bpp: float) -> bytes:
         if not 0 < bpp < math.inf:
             raise MachineCodecError(f"bpp must be above 0; got {bpp:g}")
-        pixels, pack = image.width * image.height, _packer(image, self.identity)
+        pixels, pack = image.width * image.height, _packer(image, self.card.fingerprint)
         data = best_within(
             lambda quality: pack(quality, self._encode([image], quality)[0]),
             bpp * pixels / 8,

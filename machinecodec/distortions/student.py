@@ -40,6 +40,7 @@ class Student(Distortion):
     grid = PATCH
     lambdas = (0.6, 18.0)
     replayable = True
+    largest_side: float = SIDE
 
     def __init__(self) -> None:
         super().__init__()
@@ -76,7 +77,8 @@ class Student(Distortion):
         return student
 
     def features(self, pictures: Tensor) -> list[Tensor]:
-        x = squashed(pictures, (min(pictures.shape[2], SIDE), min(pictures.shape[3], SIDE)))
+        height, width = (int(min(side, self.largest_side)) for side in pictures.shape[2:])
+        x = squashed(pictures, (height, width))
         x = F.max_pool2d(self.relu(self.stem(normalised(x, *IMAGENET_COLOURS))), 3, 2, 1)
         found = []
         for stage in self.stages:

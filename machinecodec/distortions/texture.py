@@ -25,9 +25,12 @@ class Textured(Distortion):
     min_size, grid, lambdas = Student.min_size, Student.grid, Student.lambdas
     replayable = True
 
-    def __init__(self) -> None:
+    def __init__(self, largest_side: float = Student.largest_side) -> None:
         super().__init__()
-        self.student = smoothed(load_fitted(ARCHITECTURE))
+        student = load_fitted(ARCHITECTURE)
+        assert isinstance(student, Student)
+        student.largest_side = largest_side
+        self.student = smoothed(student)
 
     def features(self, pictures: Tensor) -> Features:
         stages = self.student.features(pictures)

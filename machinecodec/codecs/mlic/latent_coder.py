@@ -28,11 +28,11 @@ Size = tuple[int, int]
 Tile = tuple[slice, slice]
 
 
-def tiles(size: Size) -> list[Tile]:
+def tiles(size: Size, side: int) -> list[Tile]:
     """Near-equal tiles in raster order, with inner edges on the hyperprior's grid."""
 
     def spans(length: int) -> list[slice]:
-        count = -(-length // TILE_SIDE)
+        count = -(-length // side)
         edges = [length * i // count // HYPER_STRIDE * HYPER_STRIDE for i in range(count)]
         return [slice(*pair) for pair in pairwise([*edges, length])]
 
@@ -51,7 +51,11 @@ def alike(sizes: Sequence[Size]) -> Iterator[list[int]]:
 
 def _batches(sizes: Sequence[Size]) -> Iterator[tuple[Size, list[tuple[int, int, Tile]]]]:
     """Tiles of one shape, each as (latent's number, tile's number, tile)."""
-    members = [(owner, *own) for owner, size in enumerate(sizes) for own in enumerate(tiles(size))]
+    members = [
+        (owner, *own)
+        for owner, size in enumerate(sizes)
+        for own in enumerate(tiles(size, TILE_SIDE))
+    ]
     shapes = [(r.stop - r.start, c.stop - c.start) for _, _, (r, c) in members]
     for numbers in alike(shapes):
         yield shapes[numbers[0]], [members[number] for number in numbers]
@@ -81,7 +85,7 @@ class LatentCoder:
     def encode(self, latents: Sequence[Tensor], qualities: Sequence[float]) -> list[list[bytes]]:
         """The streams of each latent's tiles."""
         sizes = [(y.shape[0], y.shape[1]) for y in latents]
-        streams = [[b""] * len(tiles(size)) for size in sizes]
+        streams = [[b""] * len(tiles(size, TILE_SIDE)) for size in sizes]
         for _, members in _batches(sizes):
             y = torch.stack([latents[owner][tile] for owner, _, tile in members])
             quality = torch.tensor([qualities[owner] for owner, *_ in members], dtype=torch.float64)
@@ -92,7 +96,7 @@ class LatentCoder:
     def decode(
         self, streams: Sequence[Sequence[bytes]], sizes: Sequence[Size], qualities: Sequence[float]
     ) -> list[Tensor]:
-        if [len(own) for own in streams] != [len(tiles(size)) for size in sizes]:
+        if [len(own) for own in streams] != [len(tiles(size, TILE_SIDE)) for size in sizes]:
             raise FormatError("the file's content does not match the size in its header")
         latents = [torch.empty(*size, self._prior.y_channels) for size in sizes]
         for shape, members in _batches(sizes):
