@@ -44,6 +44,7 @@ def commands() -> Iterator[str]:
     for source in INPUTS:
         yield f"compress {source} -o mci/{Path(source).stem}/"
         yield f"decompress mci/{Path(source).stem} -o png/{Path(source).stem}"
+    yield from (f"compress {source} -o refined/ --effort 16" for source in INPUTS[:2])
     yield "info mci/12MP/12MP.mci"
     yield from (f"score {source} png/{Path(source).stem}" for source in INPUTS[:3])
     yield "train-codec 500x224x224 -o run --distortion mse --steps 20"

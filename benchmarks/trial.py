@@ -62,9 +62,10 @@ def main() -> None:
     parser.add_argument("codecs", nargs="+")
     parser.add_argument("--judge", default="convnext-t")
     parser.add_argument("--side", type=int, help="use each picture's centre square, at this size")
+    parser.add_argument("--limit", type=int)
     parser.add_argument("--cache", type=Path, default=Path("runs/trials"))
     args = parser.parse_args()
-    pictures = [read_rgb(path) for path in find_pictures([args.pictures])]
+    pictures = [read_rgb(path) for path in spread(find_pictures([args.pictures]), args.limit)]
     if args.side:
         pictures = [ImageOps.fit(picture, (args.side, args.side)) for picture in pictures]
     judge, anchor = create_judge(args.judge), None
