@@ -18,3 +18,4 @@ leg() { # minutes and learning rate
 python "$(dirname "$0")/make_graphics.py" "$out/graphics" 100
 leg 30 4e-4
 leg 50 2.5e-4
+leg 42 2e-4
