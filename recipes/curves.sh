@@ -8,7 +8,7 @@ measure() { # a folder under OUT, a task, a folder under DATA, and options
   machinecodec evaluate -o "$out/$1" --task "$2" --data "$data/$3" --codec "${codecs[@]}" "${@:4}"
 }
 
-measure imagenet classification imagenet/val --judge convnext-t timm:mobilenetv3_large_100.ra_in1k
+measure imagenet classification imagenet/val --judge convnext-t --judge timm:mobilenetv3_large_100.ra_in1k
 measure coco detection coco/val2017 --judge detr@480
 measure coco segmentation coco/val2017 --judge dinov2-seg
 measure voc detection VOCdevkit --judge detr@480
