@@ -14,7 +14,6 @@ from ..tensors import channels_last
 from .mlic.latent_coder import tiles
 from .mlic.model import Output
 from .mlic.network import LATENT_STRIDE
-from .quality import HIGHEST, LOWEST
 from .training.objective import Objective
 
 LAMBDAS = (0.5, 16.0)  # as `lite` was trained
@@ -40,9 +39,7 @@ class Refiner:
         """A better latent than `y` for the picture `x`. Both are (rows, columns, channels)."""
         if min(x.shape[:2]) < self._loss.min_size:
             return y
-        low, high = LAMBDAS
-        weight = low * (high / low) ** ((quality - LOWEST) / (HIGHEST - LOWEST))
-        objective = Objective(self._loss, (weight, weight), (quality, quality))
+        objective = Objective(self._loss, LAMBDAS, (quality, quality))
         with torch.inference_mode(False), torch.enable_grad(), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
             y = y.clone()

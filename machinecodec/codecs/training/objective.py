@@ -29,7 +29,7 @@ def shifted_alike(reference: Tensor, distorted: Tensor, grid: int) -> tuple[Tens
 @dataclass(frozen=True)
 class Objective:
     distortion: Distortion
-    lambdas: tuple[float, float]  # at the lowest and the highest of `qualities`
+    lambdas: tuple[float, float]  # at the two ends of the quality scale
     qualities: tuple[float, float]
 
     @classmethod
