@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import os
 import sys
 import warnings
 from argparse import Namespace
@@ -37,7 +38,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = build_parser().parse_args(argv)
         with _Bars() as args.progress:
-            return globals()["_" + args.command.replace("-", "_")](args) or 0
+            status = globals()["_" + args.command.replace("-", "_")](args) or 0
+        print(end="", flush=True)
+        return status
+    except BrokenPipeError:  # the reader has seen enough, as in `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (MachineCodecError, OSError) as error:
         _complain(str(error))
         return 2 if isinstance(error, UsageError) else 1

@@ -7,7 +7,7 @@ losses=(mse ms-ssim lpips ugicm mlclipsim mlclipsim-fast)
 
 for loss in "${losses[@]}"; do
   machinecodec train-codec "$photos" -o "$runs/$loss" --resume --init lite-mse --seed 7 \
-    --distortion "$loss" --steps 300 --learning-rate 6e-4
+    --distortion "$loss" --steps 300 --batch-size 4 --learning-rate 4e-4
 done
 machinecodec evaluate -o "$out" --task classification --data "$imagenet" --judge convnext-t \
   --codec avif "${losses[@]/#/$runs/}"

@@ -3,6 +3,8 @@
 import errno
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -127,3 +129,17 @@ print(*sorted({"torch", "compressai", "torchvision", "scipy"} & set(sys.modules)
 def test_a_name_that_the_terminal_cannot_show_is_escaped(here):
     command = (ROOT / "cli.py", "compress", "in/sub dir/ü.v2.png")
     assert "\\xfc.v2.mci" in run_python(*command, env={"PYTHONIOENCODING": "ascii"}, cwd=here)
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_reader_that_left_early_causes_no_message(unbuffered):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as pipe:
+        done = subprocess.run(
+            [sys.executable, ROOT / "cli.py", "list"],
+            stdout=pipe,
+            stderr=subprocess.PIPE,
+            env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
+        )
+    assert (done.returncode, done.stderr) == (141, b"")
