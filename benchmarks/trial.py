@@ -1,15 +1,19 @@
 """Compares codecs quickly on validation pictures, by how far a judge's predictions move.
 
-    python benchmarks/trial.py PICTURES ANCHOR CODEC... --judge NAME [--side 224]
+    python benchmarks/trial.py PICTURES ANCHOR CODEC... --judge NAME [--side 224 [--sheet 18 13]]
 
 That is smoother than accuracy, so a few hundred pictures without labels tell short training runs
-apart. Each codec is measured at the settings nearest to four rates.
+apart. Each codec is measured at the settings nearest to four rates. With `--sheet`, pictures are
+coded side by side as one large picture, and cut apart again for the judge.
 """
 
 import argparse
 import json
 import math
+from collections.abc import Callable
 from contextlib import closing
+from functools import partial
+from itertools import batched
 from pathlib import Path
 from statistics import fmean
 
@@ -39,7 +43,21 @@ def settings(codec: Codec, pictures: list[Image.Image]) -> list[float]:
     return sorted({min(rates, key=lambda q: abs(math.log(rates[q] / rate))) for rate in RATES})
 
 
-def curve(codec: Codec, judge: Predictor, pictures: list[Image.Image], clean: list) -> list:
+def sheets(pictures: list[Image.Image], columns: int, rows: int) -> list[Image.Image]:
+    """Pictures that do not fill a last sheet are left out."""
+    lines = [np.hstack(line) for line in batched(pictures, columns, strict=False)]
+    count = len(pictures) // (columns * rows)
+    return [Image.fromarray(np.vstack(lines[i * rows : (i + 1) * rows])) for i in range(count)]
+
+
+def predictions(judge: Predictor, columns: int, rows: int, sheet: Image.Image) -> list:
+    """For each picture of the sheet, its size and what the judge makes of it."""
+    lines = np.vsplit(np.asarray(sheet), rows)
+    cells = [Image.fromarray(cell) for line in lines for cell in np.hsplit(line, columns)]
+    return [(cells[0].size, own) for own in judge.predict(cells)]
+
+
+def curve(codec: Codec, predict: Callable, pictures: list[Image.Image], clean: list) -> list:
     """For each setting, the mean bpp, shift and PSNR. `clean` is for this rank's pictures."""
     own, points = ranks.share(pictures), []
     for quality in settings(codec, pictures):
@@ -47,11 +65,12 @@ def curve(codec: Codec, judge: Predictor, pictures: list[Image.Image], clean: li
         decoded = codec.decompress_many(files)
         rows = []
         for picture, bpp, image, before, after in zip(
-            own, bpps(files, own), decoded, clean, judge.predict(decoded), strict=True
+            own, bpps(files, own), decoded, clean, map(predict, decoded), strict=True
         ):
             error = np.mean((np.asarray(picture, float) - np.asarray(image)) ** 2)
             psnr = 10 * math.log10(255**2 / max(error, 1e-3))
-            rows.append((bpp, shift(before, after, picture.size), psnr))
+            moved = [shift(a, b, size) for (size, a), (_, b) in zip(before, after, strict=True)]
+            rows.append((bpp, fmean(moved), psnr))
         points.append(np.concatenate(ranks.gather(rows)).mean(0).tolist())
     return points
 
@@ -62,6 +81,7 @@ def main() -> None:
     parser.add_argument("codecs", nargs="+")
     parser.add_argument("--judge", default="convnext-t")
     parser.add_argument("--side", type=int, help="use each picture's centre square, at this size")
+    parser.add_argument("--sheet", type=int, nargs=2, default=[1, 1], metavar=("COLUMNS", "ROWS"))
     parser.add_argument("--limit", type=int)
     parser.add_argument("--cache", type=Path, default=Path("runs/trials"))
     args = parser.parse_args()
@@ -69,12 +89,13 @@ def main() -> None:
     if args.side:
         pictures = [ImageOps.fit(picture, (args.side, args.side)) for picture in pictures]
     judge, anchor = create_judge(args.judge), None
-    clean, content = judge.predict(ranks.share(pictures)), list(map(picture_key, pictures))
+    pictures, predict = sheets(pictures, *args.sheet), partial(predictions, judge, *args.sheet)
+    clean, content = list(map(predict, ranks.share(pictures))), list(map(picture_key, pictures))
     with closing(Cache(args.cache)) as cache:
         for codec in map(open_codec, args.codecs):
             key = key_of(content, codec.identity, judge.identity, RATES)
             if not ranks.gather(key in cache)[0]:
-                cache.update({key: json.dumps(curve(codec, judge, pictures, clean)).encode()})
+                cache.update({key: json.dumps(curve(codec, predict, pictures, clean)).encode()})
             rates, shifts, _ = zip(*(points := json.loads(cache[key])), strict=True)
             anchor = anchor or (rates, np.log(shifts))
             change = bd_rate(anchor, (rates, np.log(shifts)), lower_is_better=True).bd_rate
