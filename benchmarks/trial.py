@@ -50,11 +50,12 @@ def sheets(pictures: list[Image.Image], columns: int, rows: int) -> list[Image.I
     return [Image.fromarray(np.vstack(lines[i * rows : (i + 1) * rows])) for i in range(count)]
 
 
-def predictions(judge: Predictor, columns: int, rows: int, sheet: Image.Image) -> list:
-    """For each picture of the sheet, its size and what the judge makes of it."""
-    lines = np.vsplit(np.asarray(sheet), rows)
+def predictions(judge: Predictor, columns: int, rows: int, whole: list[Image.Image]) -> list:
+    """For each sheet, the size of each of its pictures and what the judge makes of it."""
+    lines = [line for sheet in whole for line in np.vsplit(np.asarray(sheet), rows)]
     cells = [Image.fromarray(cell) for line in lines for cell in np.hsplit(line, columns)]
-    return [(cells[0].size, own) for own in judge.predict(cells)]
+    found = zip((cell.size for cell in cells), judge.predict(cells), strict=True)
+    return list(batched(found, columns * rows, strict=True))
 
 
 def curve(codec: Codec, predict: Callable, pictures: list[Image.Image], clean: list) -> list:
@@ -65,7 +66,7 @@ def curve(codec: Codec, predict: Callable, pictures: list[Image.Image], clean: l
         decoded = codec.decompress_many(files)
         rows = []
         for picture, bpp, image, before, after in zip(
-            own, bpps(files, own), decoded, clean, map(predict, decoded), strict=True
+            own, bpps(files, own), decoded, clean, predict(decoded), strict=True
         ):
             error = np.mean((np.asarray(picture, float) - np.asarray(image)) ** 2)
             psnr = 10 * math.log10(255**2 / max(error, 1e-3))
@@ -90,7 +91,7 @@ def main() -> None:
         pictures = [ImageOps.fit(picture, (args.side, args.side)) for picture in pictures]
     judge, anchor = create_judge(args.judge), None
     pictures, predict = sheets(pictures, *args.sheet), partial(predictions, judge, *args.sheet)
-    clean, content = list(map(predict, ranks.share(pictures))), list(map(picture_key, pictures))
+    clean, content = predict(ranks.share(pictures)), list(map(picture_key, pictures))
     with closing(Cache(args.cache)) as cache:
         for codec in map(open_codec, args.codecs):
             key = key_of(content, codec.identity, judge.identity, RATES)

@@ -86,6 +86,12 @@ def _add_coding(command: AddCommand) -> None:
         metavar="STEPS",
         help="refine each picture for machines, which is slow; try 16 (default: 0)",
     )
+    compress.add_argument(
+        "--scale",
+        type=float,
+        metavar="S",
+        help="code at this share of each side (default: the model's choice)",
+    )
 
     command("info", "describe an .mci file", "--json").add_argument("file", type=Path)
 
@@ -114,6 +120,12 @@ def _add_training(command: AddCommand) -> None:
     p.add_argument("--batch-size", type=int, default=Settings.batch_size, metavar="N")
     p.add_argument("--crop", type=int, metavar="SIDE", help="default: 224 for lite, else 256")
     p.add_argument("--zoom", type=float, default=Settings.zoom, help="rescale crops by up to this")
+    p.add_argument(
+        "--least-scale",
+        type=float,
+        metavar="S",
+        help="at which the model will code low qualities (default: --init's)",
+    )
     p.add_argument("--optimizer", choices=OPTIMIZERS, help="default: soap for lite, else adam")
     p.add_argument("--learning-rate", type=float, metavar="RATE")
     p.add_argument("--precision", choices=PRECISIONS, help="default: bfloat16 where it is fast")

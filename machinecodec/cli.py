@@ -138,7 +138,7 @@ def _compress(args: Namespace) -> int:
     from .codecs.folders import compress_files
     from .codecs.learned import load_codec
 
-    codec = load_codec(args.model, args.device, effort=args.effort)
+    codec = load_codec(args.model, args.device, effort=args.effort, scale=args.scale)
     return _tell(args, compress_files(jobs, codec, args.quality, args.bpp, args.force), len(jobs))
 
 

@@ -182,6 +182,8 @@ def test_damage_behind_a_valid_checksum_is_an_error(codec, small, data):
         {"width": data.draw(st.integers(200, 60000))},
         {"quality": 4.0},
         {"lossless": True},
+        {"percent": 0},
+        {"percent": 50},
     ]
     with pytest.raises(FormatError):
         codec.decompress(replace(file, **data.draw(st.sampled_from(changes))).to_bytes())
@@ -200,9 +202,13 @@ def test_another_models_file_is_refused(codec, small):
             decompress(data)
 
 
-@given(st.lists(st.binary(max_size=300), min_size=1, max_size=4), st.integers(50, 250))
-def test_the_container_keeps_its_fields(chunks, code):
-    file = mci.MciFile(65535, 3, "LA", code / 50, "00ff10", chunks, lossless=code % 2 == 1)
+@given(
+    st.lists(st.binary(max_size=300), min_size=1, max_size=4),
+    st.integers(50, 250),
+    st.integers(1, 100),
+)
+def test_the_container_keeps_its_fields(chunks, code, percent):
+    file = mci.MciFile(65535, 3, "LA", code / 50, "00ff10", chunks, code % 2 == 1, percent)
     assert mci.MciFile.parse(file.to_bytes()) == file
 
 

@@ -24,7 +24,10 @@ def restore(checkpoint: Checkpoint) -> MLICPlusPlus:
 
 @torch.no_grad()
 def export(
-    model: MLICPlusPlus, qualities: tuple[float, float], history: list[dict[str, Any]]
+    model: MLICPlusPlus,
+    qualities: tuple[float, float],
+    history: list[dict[str, Any]],
+    least_scale: float = 1.0,
 ) -> Checkpoint:
     """The model's weights, with coding tables made from its densities as they are now."""
     tensors = learned_tensors(model)
@@ -32,7 +35,8 @@ def export(
         tensors = {k: v.half() if k.endswith(".weight") else v for k, v in tensors.items()}
     for name, masses in (("y", _y_masses(model)), ("z", _z_masses(model))):
         tensors[f"tables.{name}.masses"], tensors[f"tables.{name}.lengths"] = pack_tables(masses)
-    return Checkpoint.sealed(Card("codec", model.architecture, qualities, history), tensors)
+    card = Card("codec", model.architecture, qualities, history, least_scale=least_scale)
+    return Checkpoint.sealed(card, tensors)
 
 
 def _y_masses(model: MLICPlusPlus) -> list[Tensor]:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from safetensors import SafetensorError, safe_open
 
 from ..codecs.quality import HIGHEST, LOWEST
+from ..codecs.scaling import WHOLE
 from ..errors import FormatError, ModelError, check_version
 from ..files import write_bytes
 
@@ -36,6 +37,7 @@ class Card:
     qualities: tuple[float, float] | None = None  # a codec's lowest and highest
     history: list[dict[str, Any]] = field(default_factory=list)  # each run that shaped the weights
     fingerprint: str = ""  # SHA-256 of the architecture and the tensors
+    least_scale: float = 1.0  # by which a codec reduces pictures at low qualities
     version: int = VERSION
 
 
@@ -106,6 +108,8 @@ def read_card(path: Path, kind: str) -> Card:
             low, high = map(float, fields["qualities"])
             if not LOWEST <= low <= high <= HIGHEST:
                 raise ValueError("bad qualities")
+            if not 1 / WHOLE <= card.least_scale <= 1:
+                raise ValueError("bad scale")
             card = replace(card, qualities=(low, high))
     if card.kind != kind:
         raise ModelError(f"{path} holds a {card.kind}, not a {kind}")

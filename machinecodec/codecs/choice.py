@@ -9,12 +9,14 @@ from .base import Codec
 from .standard import standard_codecs
 
 ZOO = "compressai:"
+_WITH_OPTIONS = r"(.+)(@(?=.)(\d*)(?:x(\d*\.?\d+))?)"
 
 
 def open_codec(spec: str, device: str | None = None) -> Codec:
     """A standard or shipped name, a checkpoint, `compressai:NAME`, or checkpoints joined by commas.
 
-    `LABEL=` in front gives it another name, and `@STEPS` after a model its `effort`.
+    `LABEL=` in front gives it another name. After a model, `@16` gives its `effort`, `@x0.5` its
+    `scale`, and `@16x0.5` both.
     """
     label, named, rest = spec.partition("=")
     if not named or Path(spec).exists():
@@ -27,11 +29,12 @@ def open_codec(spec: str, device: str | None = None) -> Codec:
 def _open(spec: str, device: str | None) -> Codec:
     if spec in (standard := standard_codecs()):
         return standard[spec]
-    if (match := re.fullmatch(r"(.+)@(\d+)", spec)) and not Path(spec).exists():
+    if (match := re.fullmatch(_WITH_OPTIONS, spec)) and not Path(spec).exists():
         from .learned import load_codec
 
-        codec = load_codec(match[1], device, effort=int(match[2]))
-        codec.name += f"@{match[2]}"
+        model, options, effort, scale = match.groups()
+        codec = load_codec(model, device, None, int(effort or 0), float(scale) if scale else None)
+        codec.name += options
         return codec
     parts = [spec] if Path(spec).exists() else spec.split(",")
     if not (spec.startswith(ZOO) or parts[0] in CODECS or Path(parts[0]).exists()):

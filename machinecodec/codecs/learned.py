@@ -22,9 +22,12 @@ from .mlic.architectures import FOR_MACHINES, build_network
 from .mlic.latent_coder import LatentCoder, alike
 from .mlic.network import LATENT_STRIDE, Network
 from .quality import MIDDLE, STEPS_PER_UNIT, best_within
+from .scaling import WHOLE, checked_scale, coded_size, usual_scale
 
 LOSSLESS_ALLOWANCE_BYTES = 64
 MAX_EFFORT = 256
+
+Coded = tuple[int, list[bytes]]  # the percent of each side that was coded, and the tiles' streams
 
 
 def load_codec(
@@ -32,16 +35,17 @@ def load_codec(
     device: str | torch.device | None = None,
     preference: float | None = None,
     effort: int = 0,
+    scale: float | None = None,
 ) -> LearnedCodec:
     """A shipped model by name (the default one if None), a checkpoint file, or a run's folder.
 
     A model trained with `ugicm` decodes for machines, or with a `preference` of 0 for people.
     `effort` is the number of steps in which the encoder refines each picture for machines.
+    `scale` is the share of each side at which pictures are coded, in place of the model's choice.
     """
     path = shipped.locate_codec(shipped.DEFAULT_CODEC if model is None else model)
-    return LearnedCodec(
-        Checkpoint.read(path, "codec"), shipped.codec_name(path), device, preference, effort
-    )
+    checkpoint = Checkpoint.read(path, "codec")
+    return LearnedCodec(checkpoint, shipped.codec_name(path), device, preference, effort, scale)
 
 
 @cache
@@ -71,22 +75,30 @@ def _load_network(checkpoint: Checkpoint) -> Network:
     return channels_last(network).eval().requires_grad_(False)
 
 
-def _packer(image: Image.Image, fingerprint: str) -> Callable[[float, list[bytes]], bytes]:
+def _packer(image: Image.Image, fingerprint: str) -> Callable[[float, Coded], bytes]:
     """Makes files with the model's streams, or with a palette if that is about as small."""
     palette = encode_palette(image) or []
     alpha = [encode_alpha(image.getchannel("A"))] if image.has_transparency_data else []
 
-    def pack(quality: float, streams: list[bytes]) -> bytes:
+    def pack(quality: float, coded: Coded) -> bytes:
+        percent, streams = coded
         lossless = 0 < sum(map(len, palette)) <= sum(map(len, streams)) + LOSSLESS_ALLOWANCE_BYTES
-        chunks = alpha + (palette if lossless else streams)
-        return MciFile(*image.size, image.mode, quality, fingerprint, chunks, lossless).to_bytes()
+        if lossless:
+            percent, streams = WHOLE, palette
+        fields = (image.mode, quality, fingerprint, alpha + streams, lossless, percent)
+        return MciFile(*image.size, *fields).to_bytes()
 
     return pack
+
+
+def _resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+    return image if image.size == size else image.resize(size, Image.Resampling.LANCZOS)
 
 
 def _picture(file: MciFile, image: Image.Image) -> Image.Image:
     if file.mode.startswith("L"):
         image = image.convert("L")
+    image = _resized(image, file.size)
     if file.mode.endswith("A"):
         image.putalpha(decode_alpha(file.chunks[0], file.size))
     return image
@@ -102,11 +114,17 @@ class LearnedCodec(Codec):
         device: str | torch.device | None = None,
         preference: float | None = None,
         effort: int = 0,
+        scale: float | None = None,
     ) -> None:
         assert checkpoint.card.qualities is not None
         self.name = name
         self.card = checkpoint.card
         self.identity = checkpoint.card.fingerprint + f" at effort {effort}" * bool(effort)
+        self._scale = None if scale is None else checked_scale(scale)
+        if scale is not None:
+            self.identity += f" at scale {scale:g}"
+        elif self.card.least_scale < 1:
+            self.identity += f" down to scale {self.card.least_scale:g}"
         self.lowest, self.highest = checkpoint.card.qualities
         first, last = (round(quality * STEPS_PER_UNIT) for quality in checkpoint.card.qualities)
         self.qualities = [step / STEPS_PER_UNIT for step in range(first, last + 1)]
@@ -150,7 +168,7 @@ class LearnedCodec(Codec):
         shown, quality = [as_shown(image) for image in images], self.checked(quality)
         pairs = zip(shown, self._encode(shown, quality), strict=True)
         fingerprint = self.card.fingerprint
-        return [_packer(image, fingerprint)(quality, streams) for image, streams in pairs]
+        return [_packer(image, fingerprint)(quality, coded) for image, coded in pairs]
 
     def decompress_many(self, files: Sequence[bytes]) -> list[Image.Image]:
         parsed = [MciFile.parse(data) for data in files]
@@ -186,8 +204,17 @@ class LearnedCodec(Codec):
         )
         return rows, max(columns, 2)  # a single position would leave no anchor
 
+    def _percent(self, size: tuple[int, int], quality: float) -> int:
+        return round(WHOLE * (self._scale or usual_scale(size, quality, self.card.least_scale)))
+
     @torch.inference_mode()
-    def _encode(self, images: list[Image.Image], quality: float) -> list[list[bytes]]:
+    def _encode(self, images: list[Image.Image], quality: float) -> list[Coded]:
+        percents = [self._percent(image.size, quality) for image in images]
+        images = [image if image.mode == "RGB" else image.convert("RGB") for image in images]
+        images = [
+            _resized(image, coded_size(image.size, percent))
+            for image, percent in zip(images, percents, strict=True)
+        ]
         latents: dict[int, Tensor] = {}
         with full_precision(self.device):
             for numbers in alike([self._latent_size(*image.size) for image in images]):
@@ -197,11 +224,12 @@ class LearnedCodec(Codec):
                     y = [self._refine(*own, quality) for own in zip(x, y, strict=True)]
                 latents |= zip(numbers, y, strict=True)
             ordered = [latents[number] for number in range(len(images))]
-            return self._latents.encode(ordered, [quality] * len(images))
+            streams = self._latents.encode(ordered, [quality] * len(images))
+        return list(zip(percents, streams, strict=True))
 
     @torch.inference_mode()
     def _decode(self, files: list[MciFile]) -> list[Image.Image]:
-        sizes = [self._latent_size(*file.size) for file in files]
+        sizes = [self._latent_size(*file.coded_size) for file in files]
         images: dict[int, Image.Image] = {}
         with full_precision(self.device):
             streams = [file.colour_chunks for file in files]
@@ -212,7 +240,8 @@ class LearnedCodec(Codec):
                 preference = torch.full_like(quality, self._preference)
                 x_hat = self._network.synthesise(y_hat, quality, preference, tiled=True)
                 for i, x in zip(numbers, x_hat.permute(0, 3, 1, 2), strict=True):
-                    images[i] = to_image(x[:, : files[i].height, : files[i].width])
+                    width, height = files[i].coded_size
+                    images[i] = to_image(x[:, :height, :width])
         return [images[number] for number in range(len(files))]
 
     def _padded(self, images: list[Image.Image]) -> Tensor:
@@ -221,7 +250,7 @@ class LearnedCodec(Codec):
         levels = []
         for image in images:
             margins = [(0, height - image.height), (0, width - image.width), (0, 0)]
-            levels.append(np.pad(np.asarray(image.convert("RGB")), margins, "edge"))
+            levels.append(np.pad(np.asarray(image), margins, "edge"))
         return from_levels(np.stack(levels), self.device)
 
     def _compress_within(self, image: Image.Image, bpp: float) -> bytes:

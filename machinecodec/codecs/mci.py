@@ -8,12 +8,14 @@ from pathlib import Path
 from ..errors import FormatError, PictureError, check_version
 from ..limits import check_size
 from .quality import HIGHEST, LOWEST, STEPS_PER_UNIT
+from .scaling import WHOLE, coded_size
 
 SUFFIX = ".mci"
 MAGIC = b"\x8dM"
 VERSION = 1
 MODES = ("RGB", "L", "RGBA", "LA")
 FINGERPRINT_BYTES = 3
+_REDUCED = 128
 # magic, version with kind and mode, width, height, quality, fingerprint
 _FIELDS = struct.Struct(f">2sBHHB{FINGERPRINT_BYTES}s")
 _CHECKSUM = struct.Struct(">I")
@@ -29,10 +31,15 @@ class MciFile:
     fingerprint: str  # the start of the model's, in hexadecimal
     chunks: list[bytes]  # the alpha plane if the mode has one, then the colour chunks
     lossless: bool = False  # those are a palette and its plane, and not each tile's stream
+    percent: int = WHOLE  # the share of each side at which the tiles were coded
 
     @property
     def size(self) -> tuple[int, int]:
         return self.width, self.height
+
+    @property
+    def coded_size(self) -> tuple[int, int]:
+        return coded_size(self.size, self.percent)
 
     @property
     def colour_chunks(self) -> list[bytes]:
@@ -47,14 +54,16 @@ class MciFile:
             "bytes": size,
             "bpp": 8 * size / (self.width * self.height),
             "quality": self.quality,
+            "scale": self.percent / WHOLE,
             "lossless": self.lossless,
             "fingerprint": self.fingerprint,
         }
 
     def to_bytes(self) -> bytes:
+        reduced = self.percent < WHOLE
         fields = _FIELDS.pack(
             MAGIC,
-            VERSION << 3 | self.lossless << 2 | MODES.index(self.mode),
+            _REDUCED * reduced | VERSION << 3 | self.lossless << 2 | MODES.index(self.mode),
             self.width,
             self.height,
             round((self.quality - LOWEST) * STEPS_PER_UNIT),
@@ -63,6 +72,7 @@ class MciFile:
         # Each chunk follows its length + 1, but the last, which follows 0 and runs to the end.
         *others, last = self.chunks
         body = b"".join([*(_varint(len(chunk) + 1) + chunk for chunk in others), b"\0", last])
+        body = bytes([self.percent] * reduced) + body
         return fields + _CHECKSUM.pack(zlib.crc32(body, zlib.crc32(fields))) + body
 
     @classmethod
@@ -72,17 +82,20 @@ class MciFile:
         if len(data) <= HEADER_BYTES:
             raise FormatError("the file is cut short")
         _, kind, width, height, quality_code, fingerprint = _FIELDS.unpack_from(data)
-        check_version(".mci file", kind >> 3, VERSION)
+        reduced, version = kind >= _REDUCED, kind % _REDUCED >> 3
+        check_version(".mci file", version, VERSION)
         (checksum,) = _CHECKSUM.unpack_from(data, _FIELDS.size)
         body = data[HEADER_BYTES:]
         if checksum != zlib.crc32(body, zlib.crc32(data[: _FIELDS.size])):
             raise FormatError("the file is cut short or damaged: its checksum does not match")
         check_size(width, height)
         quality = (LOWEST * STEPS_PER_UNIT + quality_code) / STEPS_PER_UNIT
-        if kind >> 3 == 0 or quality > HIGHEST:
+        percent = body[0] if reduced else WHOLE
+        if version == 0 or quality > HIGHEST or (reduced and not 0 < percent < WHOLE):
             raise FormatError("the file's header is invalid")
         mode, lossless = MODES[kind & 3], bool(kind & 4)
-        return cls(width, height, mode, quality, fingerprint.hex(), _split(body), lossless)
+        chunks = _split(body[reduced:])
+        return cls(width, height, mode, quality, fingerprint.hex(), chunks, lossless, percent)
 
 
 def read_mci(path: Path) -> MciFile:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from ...errors import MachineCodecError
+from ..scaling import checked_scale
 
 DEFAULT_STEPS = 10_000
 FROM_SCRATCH = "none"
@@ -30,6 +31,7 @@ class Settings:
     precision: str | None = None
     validation: str | None = None  # a folder; by default a few of `images` are held out
     validate_every: int = 1000
+    least_scale: float | None = None  # goes into the card, and does not change the training
     decoder_only: bool = False
     seed: int = 0
 
@@ -41,6 +43,8 @@ class Settings:
                 raise MachineCodecError(f"{name.replace('_', ' ')} must be above 0; got {value}")
         if not 1 <= self.zoom < math.inf:
             raise MachineCodecError(f"the zoom must be at least 1; got {self.zoom}")
+        if self.least_scale is not None:
+            checked_scale(self.least_scale)
         if self.seed < 0:
             raise MachineCodecError("the seed must not be negative")
         if (lambdas := self.lambdas) is not None and not (

@@ -58,6 +58,7 @@ def with_defaults(settings: Settings, start: Card, device: torch.device) -> Sett
         architecture=start.architecture,
         steps=None if settings.minutes else settings.steps or DEFAULT_STEPS,
         crop=settings.crop or (224 if lite else 256),
+        least_scale=settings.least_scale or start.least_scale,
         optimizer=optimizer,
         learning_rate=settings.learning_rate or rate,
         precision=settings.precision or ("bfloat16" if has_fast_bfloat16(device) else "float32"),

@@ -211,7 +211,11 @@ class Trainer:
             "minutes": self._position()["minutes"],
             "device": self.device.type,
         }
-        checkpoint = export(self.model, self.objective.qualities, [*self.start.history, leg])
+        assert self.settings.least_scale
+        history = [*self.start.history, leg]
+        checkpoint = export(
+            self.model, self.objective.qualities, history, self.settings.least_scale
+        )
         checkpoint.write(self.folder.model)
         rows = self.record.validation
         if self.held_out and not (rows and rows[-1]["step"] == self.record.step):
