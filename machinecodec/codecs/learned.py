@@ -85,8 +85,9 @@ def _packer(image: Image.Image, fingerprint: str) -> Callable[[float, Coded], by
         lossless = 0 < sum(map(len, palette)) <= sum(map(len, streams)) + LOSSLESS_ALLOWANCE_BYTES
         if lossless:
             percent, streams = WHOLE, palette
-        fields = (image.mode, quality, fingerprint, alpha + streams, lossless, percent)
-        return MciFile(*image.size, *fields).to_bytes()
+        chunks = alpha + streams
+        file = MciFile(*image.size, image.mode, quality, fingerprint, chunks, lossless, percent)
+        return file.to_bytes()
 
     return pack
 
@@ -210,15 +211,11 @@ class LearnedCodec(Codec):
     @torch.inference_mode()
     def _encode(self, images: list[Image.Image], quality: float) -> list[Coded]:
         percents = [self._percent(image.size, quality) for image in images]
-        images = [image if image.mode == "RGB" else image.convert("RGB") for image in images]
-        images = [
-            _resized(image, coded_size(image.size, percent))
-            for image, percent in zip(images, percents, strict=True)
-        ]
+        sizes = [coded_size(image.size, own) for image, own in zip(images, percents, strict=True)]
         latents: dict[int, Tensor] = {}
         with full_precision(self.device):
-            for numbers in alike([self._latent_size(*image.size) for image in images]):
-                x = self._padded([images[i] for i in numbers])
+            for numbers in alike([self._latent_size(*size) for size in sizes]):
+                x = self._padded([_resized(images[i].convert("RGB"), sizes[i]) for i in numbers])
                 y = self._network.g_a(x, x.new_full([len(x)], quality), tiled=True)
                 if self._refine:
                     y = [self._refine(*own, quality) for own in zip(x, y, strict=True)]
