@@ -18,7 +18,7 @@ from machinecodec.pcmp.released import open_pcmp
 from machinecodec.pcmp.votes import Pair
 
 SHIPPED = {
-    "codec-lite-1.safetensors": "a42f012bcdb7c0b2",
+    "codec-lite-1.safetensors": "32eaaf508b8a8c1a",
     "codec-lite-mse-1.safetensors": "5401d699b112335a",
     "metric-mlclipsim-1.safetensors": "f5d732f87e28fce7",
     "metric-mlclipsim-fast-1.safetensors": "87f0a94e99f89645",

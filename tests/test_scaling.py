@@ -34,7 +34,10 @@ def test_only_large_pictures_at_low_qualities_are_reduced(size, quality, more, l
 @pytest.mark.parametrize(
     ("model", "size", "quality", "percent"),
     [
+        ("lite", (640, 480), 1, 70),
+        ("lite", (640, 480), 2.5, 85),
         ("lite", (640, 480), None, 100),
+        ("lite", (400, 390), 1, 80),
         ("lite", (224, 224), 1, 100),
         ("lite-mse", (640, 480), 1, 100),
     ],
