@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from safetensors import SafetensorError, safe_open
 
 from ..codecs.quality import HIGHEST, LOWEST
-from ..codecs.scaling import WHOLE
+from ..codecs.scaling import is_scale
 from ..errors import FormatError, ModelError, check_version
 from ..files import write_bytes
 
@@ -108,7 +108,7 @@ def read_card(path: Path, kind: str) -> Card:
             low, high = map(float, fields["qualities"])
             if not LOWEST <= low <= high <= HIGHEST:
                 raise ValueError("bad qualities")
-            if not 1 / WHOLE <= card.least_scale <= 1:
+            if not is_scale(card.least_scale):
                 raise ValueError("bad scale")
             card = replace(card, qualities=(low, high))
     if card.kind != kind:

@@ -13,8 +13,12 @@ WHOLE = 100
 LEAST_PIXELS = 100_000
 
 
+def is_scale(value: float) -> bool:
+    return 1 / WHOLE <= value <= 1
+
+
 def checked_scale(scale: float) -> float:
-    if not 1 / WHOLE <= scale <= 1:
+    if not is_scale(scale):
         raise MachineCodecError(f"a scale must be from {1 / WHOLE} to 1; got {scale:g}")
     return scale
 
