@@ -143,6 +143,18 @@ def test_the_search_finds_the_best_quality_that_fits(growth, budget):
     assert len(found) == max(fitting, default=sizes[1])
 
 
+@given(st.floats(0.3, 3), st.floats(1, 5))
+def test_the_search_learns_how_fast_files_grow(growth, wanted):
+    tried = []
+
+    def encode(quality):
+        tried.append(quality)
+        return bytes(int(300 * 2 ** (growth * quality)))
+
+    best_within(encode, 300 * 2 ** (growth * wanted), (1, 5))
+    assert len(tried) <= 6
+
+
 @pytest.mark.parametrize("quality", [0.9, 5.1, 75, float("nan")])
 def test_a_quality_off_the_scale_is_refused(codec, small, quality):
     with pytest.raises(MachineCodecError, match="qualities 1 to 5"):
@@ -219,6 +231,14 @@ def test_pillow_saves_and_opens(small, mode):
     opened = Image.open(buffer)
     assert (opened.format, opened.info["quality"]) == ("MCI", 2)
     assert levels_apart(opened, machinecodec.decompress(buffer.getvalue())) == 0
+
+
+@pytest.mark.parametrize("option", [{"model": "lite-mse"}, {"scale": 0.5}, {"effort": 1}])
+def test_pillow_takes_the_options_of_a_codec(small, option):
+    buffer = io.BytesIO()
+    small.save(buffer, "MCI", **option)
+    assert buffer.getvalue() == machinecodec.load_codec(**option).compress(small)
+    assert buffer.getvalue() != machinecodec.load_codec().compress(small)
 
 
 def test_mutated_files_and_checkpoints_give_named_errors():

@@ -37,8 +37,8 @@ def _save(image: Image.Image, file: IO[bytes], _name: str | bytes) -> None:
     from .learned import load_codec, shipped_codec
 
     options = image.encoderinfo
-    model = options.get("model")
-    codec = load_codec(model) if model else shipped_codec(locate_codec(DEFAULT_CODEC))
+    chosen = {name: options[name] for name in ("model", "scale", "effort") if name in options}
+    codec = load_codec(**chosen) if chosen else shipped_codec(locate_codec(DEFAULT_CODEC))
     file.write(codec.compress(image, options.get("quality"), bpp=options.get("bpp")))
 
 
