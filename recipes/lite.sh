@@ -22,3 +22,4 @@ leg 42 2e-4 "$features + 0.0002*mse"
 leg 15 3e-4 "0.4*mlclipsim-texture + 0.7*clip-resnet + 0.45*lpips + 0.0001*mse"
 scenes+=("$split/coco" "$split/coco") # they are few but large, so each is drawn three times as often
 leg 68 2.5e-4 "$features + 0.0001*mse"
+leg 155 2.5e-4 "$features + 0.0001*mse"
