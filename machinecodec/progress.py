@@ -1,7 +1,7 @@
 """How long work tells its caller where it stands. Only the command line prints."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Protocol
 
@@ -21,8 +21,12 @@ def tracked[T](items: Sequence[T], label: str, progress: Progress) -> Iterator[T
     progress(label, len(items), len(items))
 
 
-def ahead[T, U](work: Callable[[T], U], items: Iterable[T], depth: int = 2) -> Iterator[U]:
-    """`map`, with `depth` items at a time being prepared in threads."""
+def ahead[T, U](work: Callable[[T], U], items: Iterable[T], depth: int = 2) -> Generator[U]:
+    """`map`, with `depth` items at a time being prepared in threads.
+
+    A caller that stops early must close it. Python would otherwise wait for the threads in a
+    finalizer, where a kill or Ctrl-C is ignored.
+    """
     with ThreadPoolExecutor(depth) as pool:
         pending: deque[Future[U]] = deque()
         for item in items:

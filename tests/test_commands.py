@@ -1,6 +1,7 @@
 """compress, decompress, info and list."""
 
 import errno
+import itertools
 import os
 import signal
 import subprocess
@@ -11,6 +12,8 @@ import pytest
 from conftest import ROOT
 from helpers import psnr, run_on_two_ranks, run_python
 from PIL import Image
+
+from machinecodec import progress
 
 
 def tree(folder):
@@ -87,6 +90,33 @@ def test_a_kill_during_a_write_leaves_only_whole_files(cli, here, monkeypatch):
         cli("compress", "in/a.JPG", "-o", "packed")
     assert tree(here / "packed") == ["a.mci"]
     cli("info", "packed/a.mci")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "pool"),
+    [
+        ("compress in/a.JPG", 0),
+        ("compress in/a.JPG", 1),
+        ("compress in/a.JPG", 2),
+        ("train-codec in -o run --distortion mse --steps 1 --crop 64 --batch-size 1", 0),
+    ],
+)
+def test_a_kill_while_threads_are_joined_is_not_lost(cli, here, monkeypatch, arguments, pool):
+    turns = itertools.count()
+
+    class Killed(progress.ThreadPoolExecutor):
+        def __init__(self, *args):
+            super().__init__(*args)
+            self.turn = next(turns)
+
+        def shutdown(self, **options):
+            super().shutdown(**options)
+            if self.turn == pool:
+                signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(progress, "ThreadPoolExecutor", Killed)
+    with pytest.raises(SystemExit, match="143"):
+        cli(*arguments.split())
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ A file that fails is reported in its outcome, and the others are still done.
 import io
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -126,10 +127,9 @@ def _run[In, Out](
 
     def coded() -> Iterator[list[tuple[Job, Out] | Outcome]]:
         groups = _grouped(ahead(load, jobs))
-        for group in ahead(lambda _: next(groups, None), itertools.count(), depth=1):
-            if group is None:
-                return
-            yield [group] if isinstance(group, Outcome) else process(group)
+        with closing(ahead(lambda _: next(groups, None), itertools.count(), depth=1)) as ready:
+            while (group := next(ready)) is not None:
+                yield [group] if isinstance(group, Outcome) else process(group)
 
     def store(result: tuple[Job, Out] | Outcome) -> Outcome:
         if isinstance(result, Outcome):

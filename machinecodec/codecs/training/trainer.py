@@ -4,6 +4,8 @@ import itertools
 import statistics
 import time
 from collections import deque
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -116,10 +118,14 @@ class Trainer:
         return self.record.seconds / (60 * self.settings.minutes)
 
     def train(self, progress: Progress) -> None:
+        steps, depth = itertools.count(self.record.step), 2 if self.device.type == "cpu" else 6
+        with closing(ahead(self.crops.batch, steps, depth)) as batches:
+            self._spend_budget(batches, progress)
+        self._export()
+        self._save()
+
+    def _spend_budget(self, batches: Iterator[Tensor], progress: Progress) -> None:
         record = self.record
-        batches = ahead(
-            self.crops.batch, itertools.count(record.step), 2 if self.device.type == "cpu" else 6
-        )
         durations: deque[float] = deque(maxlen=LOG_EVERY)
         saved_at, bad_streak = record.seconds, 0
         while self.budget_used < 1:
@@ -151,8 +157,6 @@ class Trainer:
                 self._save()
                 saved_at = record.seconds
             progress("training", min(1, self.budget_used), 1, self._note())
-        self._export()
-        self._save()
 
     def _step(self, batch: Tensor) -> list[float] | None:
         """The loss, bpp and distortion, or None if the step had to be skipped."""
