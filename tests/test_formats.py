@@ -18,7 +18,7 @@ from machinecodec.pcmp.released import open_pcmp
 from machinecodec.pcmp.votes import Pair
 
 SHIPPED = {
-    "codec-lite-1.safetensors": "32eaaf508b8a8c1a",
+    "codec-lite-1.safetensors": "93fb6a97b010b522",
     "codec-lite-mse-1.safetensors": "5401d699b112335a",
     "metric-mlclipsim-1.safetensors": "f5d732f87e28fce7",
     "metric-mlclipsim-fast-1.safetensors": "87f0a94e99f89645",
