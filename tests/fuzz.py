@@ -69,7 +69,7 @@ def fuzz_files(count):
     figure = Image.effect_mandelbrot((70, 40), (-2, -1, 1, 1), 20)
     picture = Image.blend(figure, Image.linear_gradient("L").rotate(30).resize(figure.size), 0.5)
     originals = [codec.compress(picture.convert(mode), q) for mode in MODES for q in (1, 4)]
-    originals.append(codec.compress(picture.resize((1100, 40)), 1))  # two tiles
+    originals.append(codec.compress(picture.resize((1100, 40)), 1))  # two tiles and a shading
     originals.append(machinecodec.load_codec("lite-mse", "cpu", scale=0.6).compress(picture, 1))
     originals += [codec.compress(figure.resize((9, 9), 0).convert(mode)) for mode in MODES]
     assert sum(MciFile.parse(data).lossless for data in originals) == len(MODES)

@@ -35,7 +35,9 @@ def test_shipped_weights_neither_change_nor_leave():
     assert found == SHIPPED
 
 
-@pytest.mark.parametrize("name", ["photo-1", "grey-alpha-tiles-1", "palette-1", "reduced-1"])
+@pytest.mark.parametrize(
+    "name", ["photo-1", "grey-alpha-tiles-1", "palette-1", "reduced-1", "shaded-1"]
+)
 def test_golden_files_decode(name):
     decoded = machinecodec.decompress((SAMPLES / f"{name}.mci").read_bytes())
     assert levels_apart(decoded, Image.open(SAMPLES / f"{name}.png")) <= 1

@@ -14,25 +14,38 @@ _RAW_DEFLATE = -15  # the file has its own checksum
 _OPAQUE = 255
 
 
+def wrong_content() -> FormatError:
+    return FormatError("the file's content does not match the size in its header")
+
+
+def deflate(raw: bytes, strategy: int = zlib.Z_DEFAULT_STRATEGY) -> bytes:
+    deflater = zlib.compressobj(wbits=_RAW_DEFLATE, strategy=strategy)
+    return deflater.compress(raw) + deflater.flush()
+
+
+def inflate(data: bytes, length: int) -> bytes:
+    inflater = zlib.decompressobj(_RAW_DEFLATE)
+    try:
+        raw = inflater.decompress(data, length + 1)
+    except zlib.error:
+        raise wrong_content() from None
+    if len(raw) != length or not inflater.eof or inflater.unused_data:
+        raise wrong_content()
+    return raw
+
+
 def _encode_plane(plane: NDArray[np.uint8], usual: int) -> bytes:
     """Differences from the row above, deflated. Empty if every value is the usual one."""
     if (plane == usual).all():
         return b""
-    return zlib.compress(np.diff(plane, axis=0, prepend=np.uint8(0)).tobytes(), wbits=_RAW_DEFLATE)
+    return deflate(np.diff(plane, axis=0, prepend=np.uint8(0)).tobytes())
 
 
 def _decode_plane(data: bytes, size: tuple[int, int], usual: int) -> Image.Image:
     if not data:
         return Image.new("L", size, usual)
     width, height = size
-    inflater = zlib.decompressobj(_RAW_DEFLATE)
-    try:
-        raw = inflater.decompress(data, width * height + 1)
-    except zlib.error:
-        raw = b""
-    if len(raw) != width * height or not inflater.eof or inflater.unused_data:
-        raise FormatError("the file's content does not match the size in its header")
-    differences = np.frombuffer(raw, np.uint8).reshape(height, width)
+    differences = np.frombuffer(inflate(data, width * height), np.uint8).reshape(height, width)
     return Image.fromarray(differences.cumsum(0, dtype=np.uint8))
 
 

@@ -18,16 +18,17 @@ from ..tensors import channels_last, choose_device, from_levels, full_precision,
 from .base import Codec
 from .exact import decode_alpha, decode_palette, encode_alpha, encode_palette
 from .mci import MciFile
-from .mlic.architectures import FOR_MACHINES, build_network
-from .mlic.latent_coder import LatentCoder, alike
+from .mlic.architectures import FOR_MACHINES, LITE, build_network, size_of
+from .mlic.latent_coder import LatentCoder, alike, tile_count
 from .mlic.network import LATENT_STRIDE, Network
 from .quality import MIDDLE, STEPS_PER_UNIT, best_within
 from .scaling import WHOLE, checked_scale, coded_size, usual_scale
+from .shading import apply_shading, block_colours, encode_shading, needs_shading
 
 LOSSLESS_ALLOWANCE_BYTES = 64
 MAX_EFFORT = 256
 
-Coded = tuple[int, list[bytes]]  # the percent of each side that was coded, and the tiles' streams
+Coded = tuple[int, list[bytes]]  # the percent of each side that was coded, and the colour chunks
 
 
 def load_codec(
@@ -105,6 +106,14 @@ def _picture(file: MciFile, image: Image.Image) -> Image.Image:
     return image
 
 
+def _streams_and_shading(
+    file: MciFile, latent_size: tuple[int, int]
+) -> tuple[list[bytes], bytes | None]:
+    chunks = file.colour_chunks
+    shaded = len(chunks) > tile_count(latent_size)
+    return (chunks[:-1], chunks[-1]) if shaded else (chunks, None)
+
+
 class LearnedCodec(Codec):
     """The transforms run on `device`. Files decode alike wherever they were made."""
 
@@ -134,6 +143,7 @@ class LearnedCodec(Codec):
         self.device = choose_device(device)
         self._network = _load_network(checkpoint).to(self.device)
         self._latents = LatentCoder(self._network, checkpoint)
+        self._shades = size_of(self.card.architecture) == LITE  # the paper's size stays the paper's
         if preference is not None and self._network.preference is None:
             raise MachineCodecError(f"{name} takes no preference; models trained with ugicm do")
         self._preference = FOR_MACHINES if preference is None else preference
@@ -212,33 +222,54 @@ class LearnedCodec(Codec):
     def _encode(self, images: list[Image.Image], quality: float) -> list[Coded]:
         percents = [self._percent(image.size, quality) for image in images]
         sizes = [coded_size(image.size, own) for image, own in zip(images, percents, strict=True)]
-        latents: dict[int, Tensor] = {}
         with full_precision(self.device):
-            for numbers in alike([self._latent_size(*size) for size in sizes]):
-                x = self._padded([_resized(images[i].convert("RGB"), sizes[i]) for i in numbers])
-                y = self._network.g_a(x, x.new_full([len(x)], quality), tiled=True)
-                if self._refine:
-                    y = [self._refine(*own, quality) for own in zip(x, y, strict=True)]
-                latents |= zip(numbers, y, strict=True)
-            ordered = [latents[number] for number in range(len(images))]
-            streams = self._latents.encode(ordered, [quality] * len(images))
-        return list(zip(percents, streams, strict=True))
+            latents, colours = self._analyse(images, sizes, quality)
+            chunks = self._latents.encode(latents, [quality] * len(images))
+            for i, wanted in colours.items():
+                decoded = block_colours(self._synthesise([latents[i]], [quality]))
+                chunks[i].append(encode_shading(wanted, decoded, quality))
+        return list(zip(percents, chunks, strict=True))
+
+    def _analyse(
+        self, images: list[Image.Image], sizes: list[tuple[int, int]], quality: float
+    ) -> tuple[list[Tensor], dict[int, Tensor]]:
+        """Each picture's latent, and by their numbers the colours of those that get a shading."""
+        latents: dict[int, Tensor] = {}
+        colours = {}
+        for numbers in alike([self._latent_size(*size) for size in sizes]):
+            x = self._padded([_resized(images[i].convert("RGB"), sizes[i]) for i in numbers])
+            y = self._network.g_a(x, x.new_full([len(x)], quality), tiled=True)
+            for i, own_x, own_y in zip(numbers, x, y, strict=True):
+                latents[i] = self._refine(own_x, own_y, quality) if self._refine else own_y
+                if self._shades and needs_shading(sizes[i], quality):
+                    colours[i] = block_colours(own_x[None].permute(0, 3, 1, 2))
+        return [latents[number] for number in range(len(images))], colours
+
+    def _synthesise(self, latents: list[Tensor], qualities: list[float]) -> Tensor:
+        """(batch, 3, height, width) in [0, 1]."""
+        y_hat = torch.stack(latents).to(self.device)
+        quality = y_hat.new_tensor(qualities)
+        preference = torch.full_like(quality, self._preference)
+        x_hat = self._network.synthesise(y_hat, quality, preference, tiled=True)
+        return x_hat.clamp_(0, 1).permute(0, 3, 1, 2)
 
     @torch.inference_mode()
     def _decode(self, files: list[MciFile]) -> list[Image.Image]:
         sizes = [self._latent_size(*file.coded_size) for file in files]
+        parts = [_streams_and_shading(*own) for own in zip(files, sizes, strict=True)]
+        qualities = [file.quality for file in files]
         images: dict[int, Image.Image] = {}
         with full_precision(self.device):
-            streams = [file.colour_chunks for file in files]
-            latents = self._latents.decode(streams, sizes, [file.quality for file in files])
+            latents = self._latents.decode([streams for streams, _ in parts], sizes, qualities)
             for numbers in alike(sizes):
-                y_hat = torch.stack([latents[i] for i in numbers]).to(self.device)
-                quality = y_hat.new_tensor([files[i].quality for i in numbers])
-                preference = torch.full_like(quality, self._preference)
-                x_hat = self._network.synthesise(y_hat, quality, preference, tiled=True)
-                for i, x in zip(numbers, x_hat.permute(0, 3, 1, 2), strict=True):
+                x_hat = self._synthesise(
+                    [latents[i] for i in numbers], [qualities[i] for i in numbers]
+                )
+                for i, x in zip(numbers, x_hat.split(1), strict=True):
+                    if (shading := parts[i][1]) is not None:
+                        apply_shading(x, shading, qualities[i])
                     width, height = files[i].coded_size
-                    images[i] = to_image(x[:, :height, :width])
+                    images[i] = to_image(x[0, :, :height, :width])
         return [images[number] for number in range(len(files))]
 
     def _padded(self, images: list[Image.Image]) -> Tensor:

@@ -30,7 +30,7 @@ class MciFile:
     quality: float
     fingerprint: str  # the start of the model's, in hexadecimal
     chunks: list[bytes]  # the alpha plane if the mode has one, then the colour chunks
-    lossless: bool = False  # those are a palette and its plane, and not each tile's stream
+    lossless: bool = False  # those are a palette and its plane, and not tiles and a shading
     percent: int = WHOLE  # the share of each side at which the tiles were coded
 
     @property

@@ -1,7 +1,7 @@
 """Latents to bytes and back, alike on every machine.
 
 The prior runs on the CPU in float64. A large latent is cut into tiles that are coded apart, which
-bounds memory. The transforms see the whole latent, so the tiles leave no seam.
+bounds memory. The transforms see the whole latent.
 """
 
 from collections import defaultdict
@@ -37,6 +37,10 @@ def tiles(size: Size, side: int) -> list[Tile]:
         return [slice(*pair) for pair in pairwise([*edges, length])]
 
     return list(product(spans(size[0]), spans(size[1])))
+
+
+def tile_count(size: Size) -> int:
+    return len(tiles(size, TILE_SIDE))
 
 
 def alike(sizes: Sequence[Size]) -> Iterator[list[int]]:
@@ -83,20 +87,21 @@ class LatentCoder:
                 raise ValueError("its tables do not fit its architecture")
 
     def encode(self, latents: Sequence[Tensor], qualities: Sequence[float]) -> list[list[bytes]]:
-        """The streams of each latent's tiles."""
+        """The streams of each latent's tiles. The latents become what those decode to."""
         sizes = [(y.shape[0], y.shape[1]) for y in latents]
-        streams = [[b""] * len(tiles(size, TILE_SIDE)) for size in sizes]
+        streams = [[b""] * tile_count(size) for size in sizes]
         for _, members in _batches(sizes):
             y = torch.stack([latents[owner][tile] for owner, _, tile in members])
             quality = torch.tensor([qualities[owner] for owner, *_ in members], dtype=torch.float64)
-            for (owner, number, _), data in zip(members, self._encode(y, quality), strict=True):
-                streams[owner][number] = data
+            coded = zip(members, *self._encode(y, quality), strict=True)
+            for (owner, number, tile), data, y_hat in coded:
+                streams[owner][number], latents[owner][tile] = data, y_hat
         return streams
 
     def decode(
         self, streams: Sequence[Sequence[bytes]], sizes: Sequence[Size], qualities: Sequence[float]
     ) -> list[Tensor]:
-        if [len(own) for own in streams] != [len(tiles(size, TILE_SIDE)) for size in sizes]:
+        if [len(own) for own in streams] != list(map(tile_count, sizes)):
             raise FormatError("the file's content does not match the size in its header")
         latents = [torch.empty(*size, self._prior.y_channels) for size in sizes]
         for shape, members in _batches(sizes):
@@ -114,7 +119,7 @@ class LatentCoder:
         rows, columns = (-(-side // HYPER_STRIDE) for side in size)
         return self._prior.rate.z_step(level), indexes.short().expand(-1, rows, columns, -1)
 
-    def _encode(self, y: Tensor, quality: Tensor) -> list[bytes]:
+    def _encode(self, y: Tensor, quality: Tensor) -> tuple[list[bytes], Tensor]:
         writers = [StreamWriter() for _ in y]
         step, indexes = self._z_coding(y.shape[1:3], quality)
         z = ((self._h_a(y).cpu() - self._medians) / step).round()
@@ -129,8 +134,8 @@ class LatentCoder:
                 writer.write_scaled(own, where, self._y_tables)
             return rounded
 
-        self._prior.walk(z * step + self._medians, y.shape[1:3], quality, symbols)
-        return [writer.finish() for writer in writers]
+        y_hat = self._prior.walk(z * step + self._medians, y.shape[1:3], quality, symbols)
+        return [writer.finish() for writer in writers], y_hat
 
     def _decode(self, readers: list[StreamReader], size: Size, quality: Tensor) -> Tensor:
         step, indexes = self._z_coding(size, quality)
