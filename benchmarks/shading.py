@@ -13,20 +13,21 @@ from PIL import Image, ImageOps
 
 import machinecodec
 from machinecodec.codecs.mci import MciFile
-from machinecodec.codecs.shading import block_colours, needs_shading
+from machinecodec.codecs.shading import needs_shading
 from machinecodec.distortions.pixel import MSE, psnr
 from machinecodec.pictures import find_pictures, read_rgb, spread
 from machinecodec.tensors import to_tensor
 
+BLOCK = 16
 SMOOTH_LEVELS = 8  # the most by which colours differ among 5x5 blocks of a smooth area
 
 
 def errors(original: Image.Image, decoded: Image.Image) -> tuple[float, float, int]:
     """The PSNR, and the summed squared error and the count of the smooth areas' colours."""
     x, x_hat = to_tensor(original), to_tensor(decoded)
-    wanted = block_colours(x)
+    wanted, found = (255 * F.avg_pool2d(own, BLOCK) for own in (x, x_hat))
     ranges = F.max_pool2d(wanted, 5, 1, 2) + F.max_pool2d(-wanted, 5, 1, 2)
-    squares = (wanted - block_colours(x_hat)).square().mean(1)[ranges.amax(1) <= SMOOTH_LEVELS]
+    squares = (wanted - found).square().mean(1)[ranges.amax(1) <= SMOOTH_LEVELS]
     return psnr(MSE()(x, x_hat).item()), squares.sum().item(), len(squares)
 
 
@@ -43,11 +44,11 @@ def main() -> None:
         pictures = [
             ImageOps.contain(own, (args.side,) * 2, Image.Resampling.LANCZOS) for own in pictures
         ]
-    for quality in (1, 2, 3):
+    for quality in (1, 3, 5):
         rows = []
         for picture in pictures:
             file = MciFile.parse(codec.compress(picture, quality))
-            if file.lossless or not needs_shading(file.coded_size, quality):
+            if file.lossless or not needs_shading(file.coded_size):
                 parser.error("every picture must be one that gets a shading")
             pair = (replace(file, chunks=file.chunks[:-1]).to_bytes(), file.to_bytes())
             rows.append([(len(data), *errors(picture, codec.decompress(data))) for data in pair])

@@ -103,12 +103,13 @@ def test_tiled_transforms_change_nothing(model, photo, monkeypatch):
 
 
 def test_coding_tiles_leave_no_seam(codec, photo, monkeypatch):
+    monkeypatch.setattr(learned, "needs_shading", lambda size: False)  # it would hide one
     wide = photo.resize((1280, 256))
-    data = codec.compress(wide, 4)  # too good for a shading, which would hide one
+    data = codec.compress(wide, 3)
     tiled = codec.decompress(data)
     assert len(mci.MciFile.parse(data).chunks) == 2
     monkeypatch.setattr(latent_coder, "TILE_SIDE", 1000)
-    whole = codec.decompress(codec.compress(wide, 4))
+    whole = codec.decompress(codec.compress(wide, 3))
     seam = (624, 0, 656, 256)
     assert psnr(wide.crop(seam), tiled.crop(seam)) > psnr(wide.crop(seam), whole.crop(seam)) - 0.3
 

@@ -34,15 +34,13 @@ def test_a_sky_over_two_tiles_has_no_seam_grid_or_cast(model, quality, levels):
     errors = block_errors(codec.decompress(codec.compress(picture, quality)), picture)
     assert errors.std() < levels
     assert np.abs(errors.mean(0)).max() < 2.5
+    assert np.abs(np.diff(errors.mean((0, 2)))).max() < 0.5  # a thin line
     assert np.abs(errors.mean((0, 1))).max() < 0.3
 
 
-@pytest.mark.parametrize(
-    ("size", "quality", "shaded"),
-    [((768, 32), 1, False), ((769, 32), 1, True), ((32, 769), 3.98, True), ((769, 32), 4, False)],
-)
-def test_which_pictures_get_it(codec, photo, size, quality, shaded):
-    assert len(MciFile.parse(codec.compress(photo.resize(size), quality)).chunks) == 1 + shaded
+@pytest.mark.parametrize(("size", "shaded"), [((768, 32), 0), ((769, 32), 1), ((32, 769), 1)])
+def test_which_pictures_get_it(codec, photo, size, shaded):
+    assert len(MciFile.parse(codec.compress(photo.resize(size))).chunks) == 1 + shaded
 
 
 @pytest.mark.parametrize("mode", ["RGB", "LA"])
@@ -60,7 +58,7 @@ def test_it_brings_a_photo_nearer_alone_or_in_a_batch(codec, photo, mode):
 def test_a_cast_is_removed_and_detail_is_kept(rows, columns, cast):
     random = torch.Generator().manual_seed(0)
     blocks = torch.rand(1, 3, rows, columns, generator=random).round()
-    original = blocks.repeat_interleave(BLOCK, 2).repeat_interleave(BLOCK, 3)
+    original = blocks.repeat_interleave(16, 2).repeat_interleave(16, 3)
     original += 0.1 * torch.randn(original.shape, generator=random)
     decoded = original + torch.tensor(cast).view(3, 1, 1)
     apply_shading(decoded, encode_shading(block_colours(original), block_colours(decoded), 3), 3)

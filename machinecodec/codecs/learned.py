@@ -241,7 +241,7 @@ class LearnedCodec(Codec):
             y = self._network.g_a(x, x.new_full([len(x)], quality), tiled=True)
             for i, own_x, own_y in zip(numbers, x, y, strict=True):
                 latents[i] = self._refine(own_x, own_y, quality) if self._refine else own_y
-                if self._shades and needs_shading(sizes[i], quality):
+                if self._shades and needs_shading(sizes[i]):
                     colours[i] = block_colours(own_x[None].permute(0, 3, 1, 2))
         return [latents[number] for number in range(len(images))], colours
 

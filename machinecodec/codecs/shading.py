@@ -1,6 +1,6 @@
 """The shading of a large picture: a correction of its colours, block by block.
 
-At low rates the latent holds a block's colour only to within some ten levels. Over a sky that error
+At low rates the latent holds an area's colour only to within some ten levels. Over a sky that error
 is no noise: it follows the prior's guesses, and so shows the tiles' borders, the hyperprior's grid
 and bands of colour. For each cell of blocks, the encoder therefore chooses how much the decoder
 smooths the blocks' colours, and sends the offset that is then left. Detail within a block is kept.
@@ -18,18 +18,18 @@ from torch import Tensor
 from .exact import deflate, inflate, wrong_content
 from .quality import MIDDLE
 
-BLOCK = 16  # pixels
-CELL = 6  # blocks
-_SMOOTHINGS = ((3, 10), (6, 25))  # each the reach in blocks, and the tolerance in levels
+BLOCK = 4  # pixels
+_GROUP = 4  # blocks. Smoothing runs on these, as it is then far quicker
+_CELL = 24  # blocks
+_VERSIONS = 3
 _AXES = torch.tensor([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) * torch.tensor([[1], [1.5], [0.5]]).sqrt()
 _FITTING_ROUNDS = 4
-# Shading makes the encoder run the synthesis too, which is not worth it for less, or for better.
+# Smaller pictures are one tile, and models gain nothing there for the shading's bits.
 LARGEST_PLAIN_SIDE = 768
-LOWEST_PLAIN_QUALITY = 4
 
 
-def needs_shading(coded_size: tuple[int, int], quality: float) -> bool:
-    return max(coded_size) > LARGEST_PLAIN_SIDE and quality < LOWEST_PLAIN_QUALITY
+def needs_shading(coded_size: tuple[int, int]) -> bool:
+    return max(coded_size) > LARGEST_PLAIN_SIDE
 
 
 def block_colours(picture: Tensor) -> Tensor:
@@ -63,7 +63,7 @@ def apply_shading(picture: Tensor, data: bytes, quality: float) -> None:
     choices, steps = (
         torch.frombuffer(raw, dtype=torch.int8).view(1, 4, rows, columns).split([1, 3], 1)
     )
-    if not 0 <= choices.min() <= choices.max() <= len(_SMOOTHINGS):
+    if not 0 <= choices.min() <= choices.max() <= _VERSIONS - 1:
         raise wrong_content()
     offsets = torch.einsum("ac,baij->bcij", _AXES, steps * _step(quality))
     change = _chosen(_versions(decoded), choices) + _spread(offsets, decoded) - decoded
@@ -77,7 +77,7 @@ def _step(quality: float) -> float:
 
 
 def _cells(blocks: Tensor) -> list[int]:
-    return [-(-side // CELL) for side in blocks.shape[2:]]
+    return [-(-side // _CELL) for side in blocks.shape[2:]]
 
 
 def _spread(coarse: Tensor, like: Tensor) -> Tensor:
@@ -85,24 +85,25 @@ def _spread(coarse: Tensor, like: Tensor) -> Tensor:
 
 
 def _versions(blocks: Tensor) -> Tensor:
-    """As they are, and then each smoother than the one before."""
-    versions = [blocks]
-    for reach, tolerance in _SMOOTHINGS:
-        across = _smoothed_rows(versions[-1], reach, tolerance)
-        versions.append(_smoothed_rows(across.mT, reach, tolerance).mT)
-    return torch.cat(versions)
+    """As they are, gently smoothed with each group's detail kept, and wholly smooth."""
+    groups = F.avg_pool2d(blocks, _GROUP)
+    gentle = _smoothed(groups, reach=3, tolerance=10)
+    smooth = _smoothed(gentle, reach=6, tolerance=25)
+    return torch.cat([blocks, blocks + _spread(gentle - groups, blocks), _spread(smooth, blocks)])
 
 
-def _smoothed_rows(blocks: Tensor, reach: int, tolerance: float) -> Tensor:
+def _smoothed(groups: Tensor, reach: int, tolerance: float) -> Tensor:
     """A bilateral filter, so that colours do not run over the edges of objects."""
     taps = reach + 1 - torch.arange(-reach, reach + 1).abs()
-    windows, inside = (
-        F.pad(own, (reach, reach)).unfold(-1, len(taps), 1)
-        for own in (blocks, torch.ones(blocks.shape[-1]))
-    )
-    distances = (windows - blocks[..., None]).square().mean(1, keepdim=True)
-    weights = taps * inside * (distances / (-2 * tolerance**2)).exp()
-    return (weights * windows).sum(-1) / weights.sum(-1)
+    for _ in ("along rows", "along columns"):
+        windows, inside = (
+            F.pad(own, (reach, reach)).unfold(-1, len(taps), 1)
+            for own in (groups, torch.ones(groups.shape[-1]))
+        )
+        distances = (windows - groups[..., None]).square().mean(1, keepdim=True)
+        weights = taps * inside * (distances / (-2 * tolerance**2)).exp()
+        groups = ((weights * windows).sum(-1) / weights.sum(-1)).mT
+    return groups
 
 
 def _chosen(versions: Tensor, choices: Tensor) -> Tensor:
