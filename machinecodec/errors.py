@@ -23,6 +23,10 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> MachineCodecErro
     return MachineCodecError(f"unknown {kind} {name!r}; choose from {', '.join(known)}")
 
 
+def wrong_content() -> FormatError:
+    return FormatError("the file's content does not match the size in its header")
+
+
 def check_version(kind: str, found: int, supported: int) -> None:
     if found > supported:
         raise FormatError(

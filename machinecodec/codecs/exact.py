@@ -7,15 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ..errors import FormatError
+from ..errors import FormatError, wrong_content
 
 MAX_COLOURS = 64  # fewer than a grey photo has, so that no time is spent on those
 _RAW_DEFLATE = -15  # the file has its own checksum
 _OPAQUE = 255
-
-
-def wrong_content() -> FormatError:
-    return FormatError("the file's content does not match the size in its header")
 
 
 def deflate(raw: bytes, strategy: int = zlib.Z_DEFAULT_STRATEGY) -> bytes:

@@ -15,7 +15,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .exact import deflate, inflate, wrong_content
+from ..errors import wrong_content
+from .exact import deflate, inflate
 from .quality import MIDDLE
 
 BLOCK = 4  # pixels

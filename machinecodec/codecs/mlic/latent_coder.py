@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ...checkpoints.store import Checkpoint
-from ...errors import FormatError, ModelError
+from ...errors import ModelError, wrong_content
 from ...files import fields_of
 from .network import HYPER_STRIDE, Network, Pass
 from .rate import HYPER_LEVELS, hyper_level
@@ -102,7 +102,7 @@ class LatentCoder:
         self, streams: Sequence[Sequence[bytes]], sizes: Sequence[Size], qualities: Sequence[float]
     ) -> list[Tensor]:
         if [len(own) for own in streams] != list(map(tile_count, sizes)):
-            raise FormatError("the file's content does not match the size in its header")
+            raise wrong_content()
         latents = [torch.empty(*size, self._prior.y_channels) for size in sizes]
         for shape, members in _batches(sizes):
             readers = [StreamReader(streams[owner][number]) for owner, number, _ in members]
